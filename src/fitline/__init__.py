@@ -1,0 +1,1 @@
+"""Fit lines, curves and decision boundaries to tables."""

@@ -1,0 +1,1 @@
+"""Text to expressions: the formula language, its derivatives, named shapes and losses."""
