@@ -89,7 +89,7 @@ class _Binder:
         found = {name: name for name in free if name in self.columns}
         found |= {name: self.in_response[name] for name in free if name in self.in_response}
         taken = {*found.values(), *self.in_response.values(), *self.reserved}
-        open_names = {}
+        open_names: dict[str, str] = {}
         for name in free:
             matches = self.by_folded[spelling.folded(name)]
             if name not in found and name not in PI_NAMES and len(matches) == 1 and matches[0] not in taken:
@@ -133,7 +133,7 @@ class _Binder:
         spare = [spelled.get(name, name) for name in self.columns if name not in taken]
         terms, intercept, offset = term_list(right, spare)
         parts = [factor.base for term in terms for factor in term]
-        self.refuse_the_response(set(parts), found)
+        self.refuse_the_response(dict.fromkeys(parts), found)
         names = leaves("column", self.response, *parts, *([offset] if offset else []))
         return Formula(
             self.text,
@@ -151,7 +151,6 @@ class _Binder:
         used = set(found.values())
         unused = [name for name in self.columns if name not in used and name not in self.reserved]
         self.require_columns(right, unknown)
-        check_parameter_count(len(unknown))
         spelling.check_parameters(right, unknown, used, unused)
         parts = [part for _, part in summands(right)]
         for part in parts:
@@ -180,10 +179,11 @@ class _Binder:
     def bare_column(self, name: str, unknown: list[str]) -> FormulaError:
         message = (
             f"In a formula with parameters, the column {name} cannot be a term by itself. Give it a "
-            f"coefficient, write offset({name}) to add it as it is, or name it in start to make it a parameter."
+            f"coefficient, write offset({name}) to add it as it is, or name it in start as a parameter."
         )
         if unknown:
-            message = f"{spelling.missing_column(unknown, self.columns)} {message}"
+            message = f"{message} Taken as parameters, since they are not columns: {listed(unknown)}. "
+            message += f"The columns are {listed(map(quoted, self.columns), 20)}."
         return FormulaError(message)
 
     def refuse_the_response(self, parts: Iterable[Expr], found: dict[str, str]) -> None:

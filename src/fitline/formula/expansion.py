@@ -9,6 +9,7 @@ from fitline.errors import FormulaError
 from fitline.formula.expression import (
     ZERO,
     Expr,
+    apply,
     leaves,
     node,
     parameter,
@@ -48,7 +49,7 @@ def expand_shapes(root: Expr) -> Expr:
         raise FormulaError("A shape cannot be the argument of a shape. Add them, or write the formula out.")
     bodies = {call.args[0]: template(call.args[0].value[0]) for call in calls}
     for label, constant in _spare_constants(root, bodies):
-        bodies[label] = substitute(bodies[label], {constant: ZERO})
+        bodies[label] = _without(bodies[label], constant)
 
     taken = set(leaves("parameter", root))
     uses = Counter([*taken, *(name for body in bodies.values() for name in parameters_of(body))])
@@ -70,7 +71,7 @@ def expand_shapes(root: Expr) -> Expr:
 
 
 def _spare_constants(root: Expr, bodies: dict[Expr, Expr]) -> list[tuple[Expr, Expr]]:
-    """A sum needs one constant: the user's own, else a shape's intercept or plateau, else the first offset."""
+    """A sum needs one constant: the user's own, else an intercept or plateau, else the first offset."""
     parts = [part for _, part in summands(root)]
     constants = [
         (part.args[0], term)
@@ -81,6 +82,17 @@ def _spare_constants(root: Expr, bodies: dict[Expr, Expr]) -> list[tuple[Expr, E
     ]
     constants.sort(key=lambda found: (found[0].value[0] != "constant", found[1].value == "offset"))
     return constants if any(part.op == "parameter" for part in parts) else constants[1:]
+
+
+def _without(body: Expr, constant: Expr) -> Expr:
+    """The body with the constant at zero, and otherwise as it was written."""
+
+    def change(expr: Expr) -> Expr:
+        if expr.op in ("add", "sub") and ZERO in expr.args:
+            return apply(expr.op, *expr.args)
+        return ZERO if expr is constant else expr
+
+    return rewrite(body, change)
 
 
 def _flattened(root: Expr) -> Expr:

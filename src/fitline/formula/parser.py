@@ -46,7 +46,7 @@ _KNOWN_ELSEWHERE = {
 
 
 def parse_expression(text: str) -> Expr:
-    """Plain arithmetic, unsimplified. Names become `name` leaves, but `pi` outside backticks is the number."""
+    """Plain arithmetic, unsimplified. Names are `name` leaves, but `pi` outside backticks is the number."""
     parser = _Parser(text, in_formula=False)
     expr = parser.expression()
     parser.expect("", "Expected an operator or the end.")
@@ -103,22 +103,23 @@ class _Parser:
         else:
             raise self.error(message)
 
-    def expression(self, lowest: int = COMPARISON) -> Expr:
+    def expression(self, lowest: int = COMPARISON, nests: bool = True) -> Expr:
         """Read on for as long as the operators bind at least as tightly as `lowest`."""
         if self.depth > limits.FORMULA_NESTING:
             raise self.error(
                 f"This is nested past the limit of {limits.FORMULA_NESTING} levels. Simplify it."
             )
-        self.depth += 1
+        self.depth += nests
         left = self.operand(lowest)
         while self.next.text in INFIX and INFIX[self.next.text][1] >= lowest:
             if self.next.text == ":" and not self.in_formula:
                 raise self.error("Write * to multiply. A name that holds a colon goes in backticks: `a:b`.")
             op, level = INFIX[self.take().text]
-            left = node(op, left, self.expression(level if op == "pow" else level + 1))
+            right = self.expression(level) if op == "pow" else self.expression(level + 1, nests=False)
+            left = node(op, left, right)
             if level == COMPARISON and self.next.text in INFIX:
                 raise self.error("Comparisons cannot be chained. Write (a < x)*(x < b).")
-        self.depth -= 1
+        self.depth -= nests
         return left
 
     def operand(self, lowest: int) -> Expr:

@@ -3,7 +3,7 @@
 from html import escape
 from typing import NamedTuple
 
-from fitline.formula.expression import ONE, PI, Expr, node, rewrite, walk
+from fitline.formula.expression import ONE, PI, ZERO, Expr, node, rewrite, walk
 from fitline.formula.parser import ATOM, COMPARISON, INFIX, POWER, PRODUCT, SUM
 from fitline.formula.tokens import quoted
 
@@ -33,7 +33,7 @@ def _spelled_out(expr: Expr) -> Expr:
     """An internal operator in terms of the functions that a formula may call."""
     match expr.op:
         case "sigmoid":
-            return node("div", ONE, node("add", ONE, node("exp", -expr.args[0])))
+            return node("div", ONE, node("add", ONE, node("exp", node("neg", *expr.args))))
         case "softplus":
             return node("log", node("add", ONE, node("exp", *expr.args)))
         case "logcosh":
@@ -42,6 +42,9 @@ def _spelled_out(expr: Expr) -> Expr:
 
 
 class _Text:
+    pi = "pi"
+    comma = ", "
+
     def __init__(self, digits: int | None) -> None:
         self.digits = digits
 
@@ -73,10 +76,12 @@ class _Text:
                 return _Piece(expr.value[0])
             case "shape":
                 return self.call(str(args[0].body), args[1])
-            case "neg" if args[0].negative or args[0].level < PRODUCT:
+            case "neg" if expr.args[0] is ZERO:
+                return args[0]
+            case "neg" if args[0].level < PRODUCT:
                 return _Piece(self.held(args[0], ATOM), negative=True)
             case "neg":
-                return args[0]._replace(negative=True)
+                return args[0]._replace(negative=not args[0].negative)
             case op if op in _SYMBOLS:
                 return self.binary(op, *args)
         return self.call(expr.op, *args) if args else _Piece(self.name(expr.value))
@@ -101,8 +106,6 @@ class _Text:
             return first, symbol, self.held(right, POWER if right.level < POWER else SUM)
         return first, self.operator(symbol, level), self.held(right, level + 1)
 
-    pi = "pi"
-
     def number(self, text: str) -> _Piece:
         return _Piece(text)
 
@@ -117,8 +120,6 @@ class _Text:
 
     def parentheses(self, body: Rope) -> Rope:
         return "(", body, ")"
-
-    comma = ", "
 
     def call(self, function: str, *args: _Piece) -> _Piece:
         rest = tuple((self.comma, self.held(arg)) for arg in args[1:])

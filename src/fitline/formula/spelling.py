@@ -8,10 +8,9 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cache
-from os.path import commonprefix
 
 from fitline.errors import FormulaError, listed, nearest
-from fitline.formula.expansion import parameters_of, template
+from fitline.formula.expansion import check_parameter_count, parameters_of, template
 from fitline.formula.expression import Expr, leaves, summands, walk
 from fitline.formula.printing import to_text
 from fitline.formula.shapes import SHAPES
@@ -20,7 +19,7 @@ from fitline.formula.tokens import quoted
 _CHAINS = {"add": "sum", "sub": "sum", "mul": "product", "div": "product"}
 _USUAL_WORDS = (
     "alpha beta gamma delta theta kappa lambda sigma tau phi omega rho amp freq period mean base baseline "
-    "background const gain shift lag low high min max peak centre height"
+    "background bias const gain shift lag low high min max peak centre height"
 )
 
 
@@ -45,7 +44,7 @@ def missing_column(names: Iterable[str], columns: Collection[str], remedy: str =
         if close := nearest(name, columns):
             return _misspelt(name, close, remedy)
     return FormulaError(
-        f"The table has no column {listed(map(quoted, names)).replace(' and ', ' or ')}. "
+        f"The table has no column {' or '.join(map(quoted, names[:8]))}. "
         f"Its columns are {listed(map(quoted, columns), 20)}. {remedy}".rstrip()
     )
 
@@ -63,6 +62,7 @@ def doubtful_parameters(right: Expr) -> set[str]:
     a column at all.
     """
     names = set(leaves("parameter", right))
+    check_parameter_count(len(names))
     parts = [part for _, part in summands(right)]
     if not any(_is_fitted(part) and leaves("column", part) for part in parts):
         return names
@@ -103,16 +103,18 @@ def check_parameters(right: Expr, names: list[str], used: set[str], unused: list
     """Refuse any of these undeclared parameters that is more likely a column, misspelt or absent."""
     remedy = "If it is a parameter, name it in start."
     doubtful = doubtful_parameters(right)
+    alone = len(leaves("parameter", right)) == 1
     for name in names:
         if quoted(name) != name:
             raise missing_column([name], [*unused, *used], remedy)
-        if close := _column_meant(name, used, unused, name in doubtful, len(names) == 1):
+        if close := _column_meant(name, used, unused, name in doubtful, alone):
             raise _misspelt(name, close, remedy)
     for _, part in summands(right):
         suspects = [name for name in leaves("parameter", part) if name in doubtful and name in names]
-        if len(suspects) > 1 and not leaves("column", part):
+        is_an_intercept = part.op == "parameter" and sounds_like_a_parameter(part.value)
+        if suspects and not is_an_intercept and not leaves("column", part):
             remedy = (
-                f"The term {to_text(part)} uses no column; if that is meant, name its parameters in start."
+                f"The term {to_text(part)} uses no column. If that is meant, name its parameters in start."
             )
             raise missing_column(suspects, [*unused, *sorted(used)], remedy)
 
@@ -128,11 +130,11 @@ def _column_meant(name: str, used: set[str], unused: list[str], doubtful: bool, 
     if used & {stem, *name.split("_")}:  # time0, b_area: named after a column on purpose
         return None
     candidates = [*unused, *sorted(used)] if doubtful else unused
-    if sounds_like_a_parameter(name) or not (doubtful or alone):
-        return next((other for other in candidates if _one_slip_apart(folded(name), folded(other))), None)
+    slip = next((other for other in candidates if _one_slip_apart(folded(name), folded(other))), None)
+    if slip or sounds_like_a_parameter(name) or not (doubtful or alone):
+        return slip
     longer = (other for other in unused if folded(other).startswith(folded(name)))
-    slips = (other for other in candidates if _one_slip_apart(folded(name), folded(other)))
-    return next(slips, None) or nearest(name, candidates, 0.7) or next(longer, None)
+    return nearest(name, candidates, 0.7) or next(longer, None)
 
 
 def _numbered(name: str) -> tuple[str, str]:
@@ -140,10 +142,15 @@ def _numbered(name: str) -> tuple[str, str]:
     return stem.rstrip("_"), name[len(stem) :]
 
 
+def _shared_start(first: str, second: str) -> int:
+    differences = (i for i, (u, v) in enumerate(zip(first, second, strict=False)) if u != v)
+    return next(differences, min(len(first), len(second)))
+
+
 def _one_slip_apart(typed: str, meant: str) -> bool:
     """One letter added, dropped or changed, or two swapped. People rarely get the first one wrong."""
-    start = len(commonprefix([typed, meant]))
-    end = len(commonprefix([typed[start:][::-1], meant[start:][::-1]]))
+    start = _shared_start(typed, meant)
+    end = _shared_start(typed[start:][::-1], meant[start:][::-1])
     ours, theirs = typed[start : len(typed) - end], meant[start : len(meant) - end]
     if len(meant) < 3 or re.search(r"\d", ours + theirs):
         return False

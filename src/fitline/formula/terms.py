@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from fitline import limits
 from fitline.errors import FormulaError
@@ -128,14 +129,15 @@ def _factor(base: Expr, power: int = 1) -> Factor:
             f"{to_text(base)} is raised past the power {limits.POLYNOMIAL_DEGREE}, which is the limit for a "
             "polynomial. Use a lower degree."
         )
-    if base.op == "column":
-        return Factor(base, base.value, power)
+    return Factor(base, base.value if base.op == "column" else _label(base, power > 1), power)
+
+
+@lru_cache(maxsize=64)  # each power and product of a base asks again
+def _label(base: Expr, raised: bool) -> str:
     if not leaves("column", base):
-        raise FormulaError(
-            f"The term {to_text(base)} uses no column. Remove it: the intercept is the constant."
-        )
-    stands_alone = base.op in FUNCTIONS or (base.op == "pow" and power == 1)
-    return Factor(base, to_text(base if stands_alone else node("I", base)), power)
+        raise FormulaError(f"The term {to_text(base)} uses no column. Remove it: the intercept is constant.")
+    stands_alone = base.op in FUNCTIONS or (base.op == "pow" and not raised)
+    return to_text(base if stands_alone else node("I", base))
 
 
 def _whole(expr: Expr) -> int | None:
@@ -148,7 +150,8 @@ def _powers(base: Expr, degree: Expr) -> list[Factor]:
         raise FormulaError(
             f"The degree of poly is a whole number from 1, as in poly(x, 3), not {to_text(degree)}."
         )
-    return [_factor(arithmetic(base), power) for power in range(1, highest + 1)]
+    base = arithmetic(base)
+    return [_factor(base, power) for power in range(1, highest + 1)]
 
 
 def _product(left: Term, right: Term) -> Term:
