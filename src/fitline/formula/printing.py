@@ -3,7 +3,7 @@
 from html import escape
 from typing import NamedTuple
 
-from fitline.formula.expression import ONE, PI, ZERO, Expr, node, rewrite, walk
+from fitline.formula.expression import ONE, PI, Expr, node, rewrite, walk
 from fitline.formula.parser import ATOM, COMPARISON, INFIX, POWER, PRODUCT, SUM
 from fitline.formula.tokens import quoted
 
@@ -76,7 +76,7 @@ class _Text:
                 return _Piece(expr.value[0])
             case "shape":
                 return self.call(str(args[0].body), args[1])
-            case "neg" if expr.args[0] is ZERO:
+            case "neg" if args[0] == self.number("0"):
                 return args[0]
             case "neg" if args[0].level < PRODUCT:
                 return _Piece(self.held(args[0], ATOM), negative=True)

@@ -130,7 +130,8 @@ def _column_meant(name: str, used: set[str], unused: list[str], doubtful: bool, 
     if used & {stem, *name.split("_")}:  # time0, b_area: named after a column on purpose
         return None
     candidates = [*unused, *sorted(used)] if doubtful else unused
-    slip = next((other for other in candidates if _one_slip_apart(folded(name), folded(other))), None)
+    similar = (other for other in candidates if abs(len(other) - len(name)) < 2)
+    slip = next((other for other in similar if _one_slip_apart(folded(name), folded(other))), None)
     if slip or sounds_like_a_parameter(name) or not (doubtful or alone):
         return slip
     longer = (other for other in unused if folded(other).startswith(folded(name)))
