@@ -78,8 +78,6 @@ class _Text:
                 return self.call(str(args[0].body), args[1])
             case "neg" if args[0] == self.number("0"):
                 return args[0]
-            case "neg" if args[0].level < PRODUCT:
-                return _Piece(self.held(args[0], ATOM), negative=True)
             case "neg":
                 return args[0]._replace(negative=not args[0].negative)
             case op if op in _SYMBOLS:
@@ -97,7 +95,9 @@ class _Text:
 
     def held(self, piece: _Piece, level: int = COMPARISON) -> Rope:
         """The piece with its sign, in parentheses if it holds together less tightly than `level`."""
-        body = self.minus(piece.body) if piece.negative else piece.body
+        body = piece.body
+        if piece.negative:
+            body = self.minus(self.parentheses(body) if piece.level < PRODUCT else body)
         return self.parentheses(body) if (SUM if piece.negative else piece.level) < level else body
 
     def joined(self, symbol: str, level: int, left: _Piece, right: _Piece) -> Rope:
