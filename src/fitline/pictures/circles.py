@@ -36,9 +36,11 @@ def find_circle(
         return None
     rim, crispness = _rim_support(circles, edges)
     held = _share_held(circles, surely_object)
-    best = np.argmax(crispness * held)
-    if rim[best] < LEAST_RIM or held[best] < LEAST_HELD:
+    acceptable = (rim >= LEAST_RIM) & (held >= LEAST_HELD)
+    if not acceptable.any():
         return None
+    # Shading draws false rims inside a ball, so of two similar circles the larger is preferred.
+    best = np.argmax(acceptable * crispness * held * np.sqrt(circles[:, 2]))
     row, column, radius = _refined(circles[best], edges)
     rows, columns = np.indices(standing_out.shape)
     return np.hypot(rows - row, columns - column) <= radius
@@ -46,7 +48,8 @@ def find_circle(
 
 def _edges(smooth: np.ndarray, standing_out: np.ndarray) -> Edges:
     """Ridges of the colour gradient. Canny's grey edges would miss yellow on an equally light grey."""
-    down, across = (ndimage.correlate1d(smooth, [-0.5, 0, 0.5], axis=axis) for axis in (0, 1))
+    gradient = np.stack([ndimage.correlate1d(smooth, [-0.5, 0, 0.5], axis=axis) for axis in (0, 1)])
+    down, across = gradient
     angle = np.arctan2(2 * (down * across).sum(axis=-1), (down**2 - across**2).sum(axis=-1)) / 2
     normals = np.stack([np.cos(angle), np.sin(angle)])
     slope = np.sqrt((down**2 + across**2).sum(axis=-1))
@@ -56,7 +59,7 @@ def _edges(smooth: np.ndarray, standing_out: np.ndarray) -> Edges:
     ridge = (slope >= np.maximum(ahead, behind)) & (slope > faintest)
     ridge &= ndimage.binary_dilation(standing_out, iterations=int(np.sqrt(standing_out.sum()) / 4))
     # Blurring flattens a true edge, but hardly changes the slope of shading or of a soft shadow.
-    blurred = sum((part * ndimage.gaussian_filter(part, (2, 2, 0))).sum(axis=-1) for part in (down, across))
+    blurred = (gradient * ndimage.gaussian_filter(gradient, 2, axes=(1, 2))).sum(axis=(0, -1))
     crispness = np.interp(blurred[ridge] / slope[ridge] ** 2, KEPT_BY_BLUR, (1, 0.03))
     index = np.cumsum(ridge).reshape(ridge.shape) - 1
     closest = ndimage.distance_transform_edt(~ridge, return_distances=False, return_indices=True)
