@@ -39,8 +39,7 @@ def find_circle(
     acceptable = (rim >= LEAST_RIM) & (held >= LEAST_HELD)
     if not acceptable.any():
         return None
-    # Shading draws false rims inside a ball, so of two similar circles the larger is preferred.
-    best = np.argmax(acceptable * crispness * held * np.sqrt(circles[:, 2]))
+    best = np.argmax(acceptable * crispness * held)
     row, column, radius = _refined(circles[best], edges)
     rows, columns = np.indices(standing_out.shape)
     return np.hypot(rows - row, columns - column) <= radius
