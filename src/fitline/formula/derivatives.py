@@ -16,9 +16,7 @@ def derivatives_of_parts(root: Expr, by: Expr) -> dict[Expr, Expr]:
         if expr is not by and any(arg in known for arg in expr.args):
             partials = OPERATORS[expr.op].partials(expr, *expr.args)
             known[expr] = total(
-                partial * known[arg]
-                for partial, arg in zip(partials, expr.args, strict=True)
-                if arg in known
+                partial * known[arg] for partial, arg in zip(partials, expr.args, strict=True) if arg in known
             )
     return known
 

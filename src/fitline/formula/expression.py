@@ -65,7 +65,7 @@ class Expr:
         return from_steps, (to_steps(self),)
 
     def __repr__(self) -> str:
-        return f"{self.op}({', '.join(map(repr, self.args)) or repr(self.value)})"
+        return f"Expr({to_steps(self)})"
 
 
 _interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()

@@ -62,7 +62,7 @@ FUNCTIONS = {
     "atan": Operator(1, math.atan, lambda f, u: (1 / (1 + u**2),)),
     "sinh": Operator(1, math.sinh, lambda f, u: (u.call("cosh"),)),
     "cosh": Operator(1, math.cosh, lambda f, u: (u.call("sinh"),)),
-    "tanh": Operator(1, math.tanh, lambda f, u: (1 - f**2,)),
+    "tanh": Operator(1, math.tanh, lambda f, u: (1 / u.call("cosh") ** 2,)),
     "erf": Operator(1, math.erf, lambda f, u: (2 / math.sqrt(math.pi) * (-(u**2)).call("exp"),)),
     "min": Operator(2, min, lambda f, u, v: _either(u.call("le", v)), "the smaller side's derivative"),
     "max": Operator(2, max, lambda f, u, v: _either(u.call("ge", v)), "the larger side's derivative"),

@@ -1,0 +1,1 @@
+"""A record → text, plots and a report."""

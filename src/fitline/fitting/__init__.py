@@ -1,0 +1,1 @@
+"""From a formula, a table and options to the record of a fit."""

@@ -1,0 +1,117 @@
+"""What each column is for, and so how it must be read."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline import limits
+from fitline.errors import DataError, FormulaError, listed
+from fitline.formula.bound import Formula
+from fitline.formula.expression import leaves
+from fitline.tables import Column, Table, as_category, recode, refuse_identifier
+from fitline.tables.columns import renumber
+
+
+class Roles(NamedTuple):
+    """Columns, by the formula's spelling."""
+
+    sources: dict[str, str]  # every column needed, with the table's spelling
+    right_side: tuple[str, ...]
+    forced: frozenset[str]  # written C(col)
+    computed: frozenset[str]  # used in arithmetic, so it must be one column of numbers
+    label: str | None  # the response, if it is a bare column: it may hold classes
+
+
+@lru_cache(maxsize=512)
+def roles_of(formula: Formula, weighting: str | None) -> Roles:
+    factors = [factor for term in formula.terms for factor in term]
+    bare = formula.response.op == "column"
+    sums = [part for part in (formula.predictor, formula.offset) if part is not None]
+    arithmetic = [*sums, *(factor.base for factor in factors if factor.base.op != "column")]
+    computed = {
+        *leaves("column", *arithmetic, *([] if bare else [formula.response])),
+        *filter(None, [weighting]),
+    }
+    forced = frozenset(factor.base.value for factor in factors if factor.categorical)
+    plain = {factor.base.value for factor in factors if not factor.categorical}
+    if both := forced & (computed | plain):
+        raise FormulaError(f"{listed(sorted(both))} is used both as a category and as a number. Choose one.")
+    return Roles(
+        formula.columns | ({} if weighting is None else {weighting: weighting}),
+        leaves("column", *(factor.base for factor in factors), *sums),
+        forced,
+        frozenset(computed),
+        formula.response.value if bare else None,
+    )
+
+
+def read_columns(table: Table, formula: Formula, roles: Roles, loss: str | None) -> dict[str, Column]:
+    """Each column as its role needs it. A response is a category just when the fit is a classifier."""
+    read = table.read(tuple(roles.sources.values()), [roles.sources[name] for name in roles.forced])
+    columns = {name: read[source] for name, source in roles.sources.items()}
+    classifying = None if loss is None else loss.strip().lower() == "logistic"
+    for name, column in columns.items():
+        numeric = name in roles.computed or (name == roles.label and classifying is False)
+        if column.values.ndim > 1 and (numeric or name == roles.label):
+            raise DataError(f"{name} is a 2-D array, which can only be a term of its own, as in y ~ {name}.")
+        if numeric and column.kind == "category":
+            columns[name] = _as_number(column, loss if name == roles.label else None)
+        elif name == roles.label and classifying:
+            columns[name] = as_category(column)
+        elif name in formula.implied:
+            refuse_identifier(column)
+    return columns
+
+
+def _as_number(column: Column, loss: str | None) -> Column:
+    if all(isinstance(level, int | float) for level in column.levels):  # booleans too
+        return Column(column.name, renumber(column.values, column.levels))
+    problem = f'{column.name} holds text, such as "{column.levels[0]}"'
+    if loss is not None:
+        raise DataError(f'{problem}, so loss="{loss}" cannot fit it. Leave the loss out to classify.')
+    raise DataError(
+        f"{problem}, but it is used as a number. A category can be a term of a formula without "
+        f"parameters (y ~ x + {column.name}), or split the rows into groups (--by, fit_many)."
+    )
+
+
+def as_classes(column: Column, positive: Any) -> Column:
+    """The response with its classes in order. Of two, the second is the positive one."""
+    levels, name = column.levels, column.name
+    if len(levels) < 2:
+        raise DataError(f"{name} has only one class ({levels[0]}), so there is no boundary to find.")
+    if len(levels) > 2:
+        if any(isinstance(level, float) for level in levels):
+            raise DataError(f'{name} holds measurements, not classes, so loss="logistic" cannot fit it.')
+        refuse_identifier(column)
+    if positive is None and len(levels) > limits.CLASSES:
+        raise DataError(
+            f"{name} has {len(levels):,} classes; the limit is {limits.CLASSES}. Merge the rare ones."
+        )
+    if positive is None and len(levels) > 2:
+        return column
+    chosen = _positive_code(column, positive)
+    if chosen == 1 and len(levels) == 2:
+        return column
+    other = levels[1 - chosen] if len(levels) == 2 else f"not {levels[chosen]}"
+    return column._replace(values=(column.values == chosen).astype(float), levels=(other, levels[chosen]))
+
+
+def _positive_code(column: Column, positive: Any) -> int:
+    if positive is None:
+        affirmative = [str(level).strip().lower() in ("true", "1", "yes") for level in column.levels]
+        return 0 if affirmative == [True, False] else 1
+    try:
+        return int(recode(Column(column.name, np.zeros(1), "category", (positive,)), column.levels).values[0])
+    except DataError:
+        raise DataError(
+            f'positive is "{positive}", but the classes of {column.name} are {listed(column.levels)}.'
+        ) from None
+
+
+def date_origin(earliest: Mapping[str, float], formula: Formula, roles: Roles) -> dict[str, float]:
+    """In arithmetic, dates count from the earliest: one day for all, so that differences stay right."""
+    dates = [name for name in earliest if name in roles.right_side and formula.predictor is not None]
+    return dict.fromkeys(dates, min((earliest[name] for name in dates), default=0.0))

@@ -1,0 +1,88 @@
+"""Expressions → a tape: a flat list of instructions with a register for each result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from fitline.formula.expression import Expr, walk
+from fitline.kernels.lowering import lower, per_row
+from fitline.kernels.machine import COLUMN, COPY, INSTRUCTION, OPERATIONS, PITCH
+from fitline.kernels.simd import WIDTH
+
+_OPCODES = {name: code for code, name in enumerate(OPERATIONS)}
+
+
+@dataclass(frozen=True, eq=False)
+class Tape:
+    code: np.ndarray
+    columns: tuple[str, ...]
+    outputs: int
+    space: int  # doubles of workspace that running it needs
+
+    def workspace(self) -> np.ndarray:
+        return np.empty(self.space)
+
+
+@lru_cache(maxsize=1024)
+def assemble(outputs: tuple[Expr, ...], inputs: tuple[Expr, ...] = (), scratch: int = 0) -> Tape:
+    """The tape that works out `outputs`, given a number for each of the leaves in `inputs`.
+
+    Between blocks, the caller may use `scratch` registers after the outputs.
+    """
+    outputs = lower(outputs)
+    parts = walk(*outputs)
+    varying = per_row(parts)
+    constants = [expr for expr in parts if expr.op == "number"]
+    prelude = [expr for expr in parts if expr.args and expr not in varying]
+    body = [expr for expr in parts if expr in varying]
+    columns = tuple(expr.value for expr in body if expr.op == "column")
+
+    scalars = [*inputs, *constants, *prelude]
+    offsets = {expr: -WIDTH * (k + 1) for k, expr in enumerate(scalars)}
+    registers = max(_allocate(body, outputs, offsets), len(outputs) + scratch)
+
+    column_index = {name: k for k, name in enumerate(columns)}
+    instructions = [
+        [COLUMN, offsets[expr], column_index[expr.value]]
+        if expr.op == "column"
+        else [_OPCODES[expr.op], offsets[expr], *(offsets[arg] for arg in expr.args)]
+        for expr in prelude + body
+    ]
+    instructions += [
+        [COPY, k * PITCH, offsets[expr]] for k, expr in enumerate(outputs) if offsets[expr] != k * PITCH
+    ]
+    header = [
+        len(inputs),
+        len(constants),
+        len(prelude),
+        len(instructions) - len(prelude),
+        WIDTH * len(scalars),
+    ]
+    bits = np.array([expr.value for expr in constants], dtype=float).view(np.int64).tolist()
+    # Unused operands repeat the last, so that the machine may read all three.
+    words = [word for given in instructions for word in given + given[-1:] * (INSTRUCTION - len(given))]
+    space = WIDTH * len(scalars) + PITCH * (registers + 1)
+    return Tape(np.array(header + bits + words, dtype=np.int64), columns, len(outputs), space)
+
+
+def _allocate(body: Sequence[Expr], outputs: Sequence[Expr], offsets: dict[Expr, int]) -> int:
+    """Give each part a register, reusing the one freed last as it is still in the cache."""
+    reserved = {expr: k * PITCH for k, expr in reversed(list(enumerate(outputs)))}
+    last_user = {arg: expr for expr in body for arg in expr.args}
+    free: list[int] = []
+    count = len(outputs)
+    for expr in body:
+        if expr in reserved:
+            offsets[expr] = reserved[expr]
+        elif free:
+            offsets[expr] = free.pop()
+        else:
+            offsets[expr] = count * PITCH
+            count += 1
+        # Freed only now: an operation that falls back to the C library reads its operands a second time.
+        for arg in dict.fromkeys(expr.args):
+            if last_user[arg] is expr and offsets[arg] >= 0 and arg not in reserved:
+                free.append(offsets[arg])
+    return count

@@ -1,0 +1,1 @@
+"""Ways downhill. A solver sees summaries, never rows."""
