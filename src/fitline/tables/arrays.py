@@ -20,6 +20,10 @@ class ArrayTable(Table):
     """A mapping from names to anything that holds a column."""
 
     def __init__(self, data: Mapping[str, Any], decimal: str | None, date_order: str | None) -> None:
+        try:
+            "".join(data)  # the quickest check that every name is text
+        except TypeError:
+            data = {str(name): values for name, values in data.items()}
         self.names = tuple(data)
         self.notes = []
         self._data = data
@@ -65,7 +69,7 @@ class ArrayTable(Table):
 
 def _from_numpy(name: str, values: Any, category: bool) -> Column | None:
     """The column, if NumPy alone can tell what the values are."""
-    dtype = getattr(values, "dtype", _FLOAT64)
+    dtype = getattr(values, "dtype", getattr(values, "type", _FLOAT64))
     if not isinstance(dtype, np.dtype) and hasattr(values, "to_numpy"):
         return None  # a frame's column, with missing values and levels of its own
     try:

@@ -63,7 +63,7 @@ def as_category(column: Column) -> Column:
     distinct = distinct[~np.isnan(distinct)]
     if column.precision > EPSILON:  # a float32 0.1 is the level 0.1
         distinct = distinct.astype(np.float32).astype(str).astype(float)
-    label = days_to_text if column.kind == "date" else _plain_number
+    label = days_to_text if column.kind == "date" else plain_number
     levels = tuple(map(label, distinct.tolist()))
     return Column(column.name, renumber(codes, np.arange(len(levels))), "category", levels)
 
@@ -93,7 +93,7 @@ def recode(column: Column, levels: Sequence[Any]) -> Column:
 def refuse_identifier(column: Column) -> None:
     """Raise if the column plainly labels the rows rather than measuring something."""
     if column.values.ndim == 1 and _is_identifier(column):
-        name = column.name if column.name.replace(".", "_").isidentifier() else f"`{column.name}`"
+        name = quoted(column.name)
         raise DataError(
             f"{name} looks like an identifier: nearly every row has its own value, so nothing can be "
             f"learned from it. Leave it out of the formula (with a dot, write . - {name})."
@@ -102,7 +102,7 @@ def refuse_identifier(column: Column) -> None:
 
 def _is_identifier(column: Column) -> bool:
     if column.kind == "category":
-        rows = np.count_nonzero(~np.isnan(column.values))
+        rows = int(np.count_nonzero(~np.isnan(column.values)))
         return rows >= 4 and len(column.levels) > 0.9 * rows
     named = re.fullmatch(_IDENTIFIER_NAME, column.name)
     if column.kind == "date" or not (named or re.fullmatch(_ROW_COUNTER_NAME, column.name)):
@@ -114,7 +114,12 @@ def _is_identifier(column: Column) -> bool:
     return len(np.unique(values)) == len(values) if named else bool((np.diff(values) == 1).all())
 
 
-def _plain_number(value: float) -> float | int:
+def quoted(name: str) -> str:
+    """The name as a formula must spell it."""
+    return name if name.replace(".", "_").isidentifier() else f"`{name}`"
+
+
+def plain_number(value: float) -> float | int:
     return int(value) if value.is_integer() else value
 
 

@@ -1,7 +1,9 @@
 """Anything that holds one column becomes a polars Series."""
 
 import datetime as dt
+import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from fitline.errors import DataError
+from fitline.tables.numbers import TWO_WAY
 
 
 def to_series(name: str, values: Any) -> pl.Series:
@@ -80,8 +83,9 @@ def _from_objects(name: str, items: list[Any]) -> pl.Series:
         return pl.Series(name, items, pl.Date)
     if all(issubclass(kind, dt.timedelta) for kind in types):
         return pl.Series(name, items, pl.Duration("us"))
-    if int not in types and all(issubclass(kind, Real | Decimal) for kind in types):
-        return pl.Series(name, [None if item is None else float(item) for item in items], pl.Float64)
+    if all(issubclass(kind, Real | Decimal) for kind in types):
+        with suppress(OverflowError, ValueError):
+            return pl.Series(name, [None if item is None else float(item) for item in items], pl.Float64)
     return pl.Series(name, [_as_text(name, item) for item in items], pl.String)
 
 
@@ -96,7 +100,7 @@ def _as_text(name: str, item: Any) -> str | None:
     if isinstance(item, bytes):
         return item.decode(errors="replace")
     if item is None or isinstance(item, str):
-        return item and str(item)
+        return None if item is None else str(item)
     if isinstance(item, complex) or hasattr(item, "__iter__"):
         raise DataError(f"{name} holds a {type(item).__name__} in a cell. Use numbers, text or dates.")
-    return str(item)
+    return re.sub(TWO_WAY, r"\g<0>0", str(item))  # the number 1.234 must not read as thousands

@@ -1,0 +1,72 @@
+"""A column of text, held as its distinct words."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fitline.errors import DataError
+from fitline.tables import dates, numbers
+from fitline.tables.columns import Kind, quoted
+from fitline.tables.spellings import INVISIBLE, MISSING, MISSING_VALUE
+
+ENOUGH_TO_JUDGE = 2_000  # distinct cells
+
+
+class Text:
+    """The careful work is done once for each word; `codes` leads from the rows to the words."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        distinct = cells.drop_nulls().unique(maintain_order=True)
+        self.name, self._cells = cells.name, cells
+        self.codes = codes_of(cells.cast(pl.Enum(distinct)))
+        self.counts = np.bincount(self.codes + 1, minlength=1)[1:]
+        visible = distinct.str.normalize("NFC").str.replace_all(INVISIBLE, "")
+        self.words = visible.str.replace_all(r"\s+", " ").str.strip_chars()
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """The words as candidates for numbers or dates: null where missing, with ordinary digits."""
+        words = self.words.str.replace_all("[⁰¹²³⁴-⁹]", "^$0").str.normalize("NFKC")  # 10² is not 102
+        return words.set(words.str.contains(f"^{MISSING_VALUE}$"), None)
+
+    def kind(self) -> Kind | None:
+        """Numbers or dates if they outnumber the words, by rows or by variety. None if all is missing."""
+        values = self.values.head(ENOUGH_TO_JUDGE)
+        present = values.is_not_null().to_numpy()
+        if not present.any():
+            return None if self.words.str.contains(f"^(?:{MISSING}|None)$").all() else "category"
+        if not values.str.contains("[0-9]").any():
+            return "category"
+
+        def prevails(found: pl.Series) -> bool:
+            hits, counts = found.to_numpy() & present, self.counts[: len(values)]
+            return 2 * counts[hits].sum() >= counts[present].sum() or 3 * hits.sum() > 2 * present.sum()
+
+        parsed = numbers.parse_numbers(values)
+        if prevails(parsed["."].is_not_null() | parsed[","].is_not_null()):
+            return "number"
+        dated = pl.col("shaped") | pl.any_horizontal(pl.col(*dates.ORDERS).is_not_null())
+        parsed = dates.parse_dates(values).select(found=dated, valid=pl.coalesce(*dates.ORDERS))
+        return "date" if parsed["valid"].count() and prevails(parsed["found"]) else "category"
+
+    def first(self, which: pl.Series) -> tuple[int, str]:
+        """The data row and the cell where one of these words first occurs."""
+        row = int(np.argmax(self.codes == which.arg_true()[0]))
+        return row + 1, self._cells[row][:60]
+
+    def refuse_strays(self, values: pl.Series, expected: str) -> None:
+        if (strays := values.is_null() & self.values.is_not_null()).any():
+            raise self.stray(strays, expected)
+
+    def stray(self, which: pl.Series, expected: str) -> DataError:
+        row, cell = self.first(which)
+        return DataError(
+            f"{self.name} holds {expected}, but data row {row:,} has {cell!r}. Correct that cell or leave "
+            f"it empty; or write C({quoted(self.name)}) if the column is a category."
+        )
+
+
+def codes_of(cells: pl.Series) -> np.ndarray:
+    """The integers behind an Enum or Boolean, with -1 where missing."""
+    return cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
