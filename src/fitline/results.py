@@ -118,15 +118,22 @@ class Fit:
 
     def conf_int(self, level: float = 0.95, method: str = "wald") -> dict[str, tuple[float, float]]:
         """Intervals by `"wald"`, `"profile"` likelihood or seeded `"bootstrap"`."""
+        record = self._record
         if method == "wald":
-            return wald_intervals(self._record, level)
+            return wald_intervals(record, level)
         if method not in INTERVAL_METHODS:
             raise FitlineError(f"method must be one of {listed(INTERVAL_METHODS)}.")
-        if (level, method) == (0.95, self._record.interval_method):
-            return dict(self._record.intervals)
-        from fitline.fitting.intervals import refitted_intervals
+        if (level, method) == (0.95, record.interval_method):
+            return dict(record.intervals)
+        training = self._trained(f"a {method} interval")
+        if record.l1 or record.l2 or not record.converged:
+            raise FitlineError(f"A {method} interval needs a fit that converged, with no penalty.")
+        from fitline.fitting.bootstrap import bootstrap_intervals
+        from fitline.fitting.profile import profile_intervals
 
-        return refitted_intervals(self._record, self._trained(f"a {method} interval"), level, method)
+        if method == "profile":
+            return profile_intervals(record, training.checked(), level)
+        return bootstrap_intervals(record, training.checked(), training.solution, level)
 
     def _rows(self, new: Any, reading: dict[str, Any], with_weights: bool = False) -> Rows:
         mentioned = frozenset(variable.source for variable in self._record.variables)
@@ -206,7 +213,7 @@ class Fit:
 
         inputs: tuple[Path, ...] = ()
         if self._training is not None:
-            inputs, _ = self._training.task.dataset.paths, self.importance
+            inputs, self._record.importance = self._training.task.dataset.paths, self.importance
         save(self._record, path, inputs)
 
     def _trained(self, need: str) -> Training:

@@ -155,6 +155,7 @@ class Solution:
     unbounded: tuple[str, ...] = ()  # the user's parameters that have no finite estimate, and so no error
     notes: tuple[Note, ...] = ()
     remarks: tuple[str, ...] = ()  # sentences for the summary that are no verdict
+    patterns: dict[Problem, str | None] = field(default_factory=dict, init=False)  # `residuals.pattern`'s memory
 
     @property
     def converged(self) -> bool:

@@ -59,4 +59,4 @@ def _combination(names: list[str], values: np.ndarray, move: np.ndarray) -> str:
         " - ": (da, -db, a - b),
     }
     found = [(sign, value) for sign, (u, v, value) in forms.items() if abs(u + v) < 1e-6 * abs(u)]
-    return f"; only {found[0][0].join(names)} ({found[0][1]:.6g}) is determined" if len(found) == 1 else ""
+    return f"; only {found[0][0].join(names)} ({found[0][1]:.6g}) is determined" if found else ""

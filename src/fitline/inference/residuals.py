@@ -43,6 +43,12 @@ def is_exact(problem: Problem, solution: Solution) -> bool:
 
 def pattern(problem: Problem, solution: Solution) -> str | None:
     """What the residuals run in streaks along: a column's name, or "" for the fitted value. None if neither."""
+    if problem not in solution.patterns:
+        solution.patterns[problem] = _find_pattern(problem, solution)
+    return solution.patterns[problem]
+
+
+def _find_pattern(problem: Problem, solution: Solution) -> str | None:
     if problem.loss.family == "classes" or is_exact(problem, solution):
         return None
     rows = problem.source.sample(_ROWS_EXAMINED)
