@@ -84,6 +84,12 @@ def test_letter_case_is_never_passed_over_in_silence(saved):
     assert ["one level" in note.message for note in table.notes] == [True, False]
 
 
+def test_spreadsheet_day_numbers_are_pointed_out(saved, contents):
+    table = saved("date,day,price\n45294,1,45294\n")
+    assert contents(table)["date"] == [45294]
+    assert [note.message.split()[0] for note in table.notes] == ["date"]
+
+
 def test_forced_categories(read):
     assert read("10|2|2.0", categories=["v"]) == [10, 2, 2]
     assert read("007|7", categories=["v"]) == ["007", "7"]

@@ -91,6 +91,9 @@ def test_forms(saved, contents, form, mentioned):
         ("g,y\npoor,1\ngood,9\naverage,4\n", "", {"g": ["poor", "good", "average"], "y": [1, 9, 4]}),
         ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", "", {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]}),
         ("x,y\n1,7\n2,4\n3,6\n6,17\n", "", {"x": [1, 2, 3], "y": [7, 4, 6]}),
+        ("g,y\na,1.5\nb,2.25\nc,9\nAlles,12.75\n", "", {"g": ["a", "b", "c"], "y": [1.5, 2.25, 9]}),
+        ("% from a logger\n1 2\n3 4\n", "x y", {"x": [1, 3], "y": [2, 4]}),
+        ("Points,2\n\n1,2\n3,4\n", "x y", {"x": [1, 3], "y": [2, 4]}),
         ("g,y\na|b,1\nc|d,2\n", "", {"g": ["a|b", "c|d"], "y": [1, 2]}),
     ],
 )

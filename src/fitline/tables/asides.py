@@ -139,7 +139,13 @@ def _sums_up(cells: pl.DataFrame, at: int, keep: np.ndarray, layout: Layout, mea
         (is_word(label) and first in layout.valued) if label else cells[:at, first].count() >= len(above)
     )
     unrelated = len(np.unique(np.round(above[0, agree] / stated[agree], 9))) > 1
-    return bool(set_apart or (unrelated and agree.sum() >= np.isfinite(stated).sum() - 1))
+    # Beside an ordinary label, only a sum of four digits or more is no accident.
+    precise = any(len(f"{value:.12g}".replace(".", "").strip("-0")) > 3 for value in stated[agree])
+    return bool(
+        set_apart
+        or (precise and first not in layout.valued)
+        or (unrelated and agree.sum() >= np.isfinite(stated).sum() - 1)
+    )
 
 
 def _numbers(cells: pl.DataFrame, layout: Layout) -> np.ndarray:

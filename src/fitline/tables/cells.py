@@ -43,7 +43,14 @@ class Reader:
     def column(self, cells: pl.Series, category: bool = False) -> Column:
         """The cells as a Column: a category if `category` is set, else whatever they are."""
         style = self.styles.get(cells.name, Style())
-        return self._column(cells, replace(style, kind="category" if category else style.kind), category)
+        column = self._column(cells, replace(style, kind="category" if category else style.kind), category)
+        if dates.may_be_serials(column):
+            assume(
+                self.notes,
+                f"{column.name} was read as plain numbers, but looks like a spreadsheet's dates (days "
+                "since 1899-12-30). If it is, format it as dates and save again.",
+            )
+        return column
 
     def settled(self, sample: pl.DataFrame) -> "Reader":
         """A picklable reader that holds every part of a table to what the sample shows."""
@@ -81,19 +88,28 @@ class Reader:
 
     def _plain_numbers(self, cells: pl.Series, style: Style) -> pl.Series | None:
         """The values, if every cell is a number as a program writes it and none can be misread."""
-        if style.unit or cells.head(20).cast(pl.Float64, strict=False).count() < cells.head(20).count():
+        start = cells.head(20)
+        mark = "," if start.str.contains(",", literal=True).any() else "."
+        if style.unit or numbers.cast_plain(start, mark) is None:
             return None
-        values = cells.cast(pl.Float64, strict=False)
-        if values.count() < cells.count() or values.is_nan().all():
+        values = numbers.cast_plain(cells, mark)
+        if values is None or values.is_nan().all():
             return None
-        mark = self.decimal or style.decimal
-        if mark != ".":
-            proven = numbers.proves_point(cells)
-            if (mark or not proven) and cells.str.contains(numbers.TWO_WAY).any():
+        known = self.decimal or style.decimal
+        if known != mark:
+            if not known and numbers.proves_mark(cells):
+                style.decimal = mark
+            elif cells.str.contains(numbers.TWO_WAY).any():
                 return None
-            style.decimal = mark or ("." if proven else None)
+        if mark == ",":
+            self._assume_mark(cells.name, mark)
         style.kind, style.unit = "number", ""
         return values
+
+    def _assume_mark(self, name: str, mark: str) -> None:
+        if not self.decimal:
+            reading = "a decimal comma (1,5 is 1.5)" if mark == "," else "thousands commas (1,500 is 1500)"
+            assume(self.notes, f"{name} was read with {reading}.")
 
     def _numbers(self, text: Text, style: Style) -> pl.Series:
         parsed = numbers.parse_numbers(text.values)
@@ -107,9 +123,8 @@ class Reader:
                 raise numbers.ambiguous_number(text.name, *text.first(doubtful))
         style.decimal = mark
         values = parsed[mark or "."].fill_null(values)
-        if not self.decimal and text.values.str.contains("," if mark != "," else "[.,]").any():
-            reading = "a decimal comma (1,5 is 1.5)" if mark == "," else "a decimal point (1,500 is 1500)"
-            assume(self.notes, f"{text.name} was read with {reading}.")
+        if text.values.str.contains("," if mark != "," else "[.,]").any():
+            self._assume_mark(text.name, mark or ",")
         return self._without_unit(text, parsed["unit"], values, style)
 
     def _usual_mark(self, parsed: pl.DataFrame, doubtful: pl.Series) -> str | None:

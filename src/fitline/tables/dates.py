@@ -1,9 +1,12 @@
 """Dates and times as people write them, as days since 1970-01-01 UTC."""
 
+import re
+
+import numpy as np
 import polars as pl
 
 from fitline.errors import DataError
-from fitline.tables.columns import MICROSECONDS_PER_DAY
+from fitline.tables.columns import MICROSECONDS_PER_DAY, Column
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -40,6 +43,14 @@ def to_days(moments: pl.Series) -> pl.Series:
     unit = getattr(moments.dtype, "time_unit", "ns")
     per_day = MICROSECONDS_PER_DAY * {"ms": 1e-3, "us": 1, "ns": 1e3}[unit]
     return pl.Series(moments.to_physical().to_numpy() / per_day, nan_to_null=True)
+
+
+def may_be_serials(column: Column) -> bool:
+    """Whether numbers under a name like "date" are what a spreadsheet stores for 1970 to 2070."""
+    if column.kind != "number" or not re.search(r"(?i)(^|[\W_])(date|day|datum|fecha)($|[\W_])", column.name):
+        return False
+    values = column.values[~np.isnan(column.values)]
+    return bool(len(values) and values.min() >= 25_569 and values.max() < 62_000)
 
 
 def iso_days(text: pl.Series) -> pl.Series | None:

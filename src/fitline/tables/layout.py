@@ -13,7 +13,7 @@ Row = list[str]
 
 HEAD_ROWS = 1_000
 _JUDGED_ROWS = 30
-_COMMENT = re.compile(rf"(?!{SPREADSHEET_ERROR})#")
+_COMMENT = re.compile(rf"(?!{SPREADSHEET_ERROR})#|%$")
 _UNIT = re.compile(r"|[-–—]|[(\[].*[)\]]|(?i:units?:?)|[-=:+ ]+")
 
 
@@ -149,9 +149,12 @@ def _header_by_shape(rows: list[Row]) -> tuple[int | None, int]:
     first = next((at for at in full if tally(at)[0] and not tally(at)[1]), None)
     if first is None:
         return (full[0], full[0] + 1) if full else (None, 0)
-    headings = [at for at in full if at < first and tally(at)[1] > tally(at)[0]]
-    if not headings:
-        return None, next(at for at in places if at == first or (tally(at)[0] and len(rows[at]) >= width))
+    above = [at for at in full if at < first and _filled(rows[at]) <= 2 * len(rows[first]) - 1]
+    headings = [at for at in above if tally(at)[1] > tally(at)[0]]
+    if not headings:  # a row with a stray word is still data, unless a gap sets it apart
+        joined = [at for at in above if len(rows[at]) >= width and all(map(any, rows[at:first]))]
+        partial = [at for at in places if at < first and tally(at)[0] and not tally(at)[1]]
+        return None, min([first, *joined, *partial])
     run = [at for at in headings if at >= headings[-1] - 2 and len(rows[at]) <= len(rows[headings[-1]]) + 1]
     run = [at for at in run if all(map(any, rows[at : headings[-1]]))]
 
@@ -164,7 +167,7 @@ def _header_by_shape(rows: list[Row]) -> tuple[int | None, int]:
 
 def _is_units(row: Row, valued: frozenset[int]) -> bool:
     under_values = [cell for at, cell in enumerate(row) if at in valued]
-    if _is_comment(row) or any(map(is_value, under_values)):
+    if row[0].startswith("#") or any(map(is_value, under_values)):
         return False
     words = sum(map(is_word, under_values))
     others_are_units = all(_UNIT.fullmatch(cell) for at, cell in enumerate(row) if at not in valued)

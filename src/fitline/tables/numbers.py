@@ -15,6 +15,14 @@ _PARTS = (
 TWO_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.200 and 1,200
 
 
+def cast_plain(text: pl.Series, mark: str) -> pl.Series | None:
+    """The values, if every cell is a bare number with this decimal mark: the quick way through a column."""
+    if mark == ",":
+        text = text.str.replace_many({",": ".", ".": ","})
+    values = text.cast(pl.Float64, strict=False)
+    return values if values.count() == text.count() else None
+
+
 def parse_numbers(text: pl.Series) -> pl.DataFrame:
     """Each cell's value with a decimal "." and with a decimal ",", its `digits` and its `unit`."""
     parts = text.str.replace_all("[−–]", "-").str.replace_all("’", "'").str.extract_groups(_PARTS)
@@ -46,9 +54,9 @@ def two_way(parsed: pl.DataFrame) -> pl.Series:
     return (parsed["."] != parsed[","]).fill_null(False)
 
 
-def proves_point(plain: pl.Series) -> bool:
-    """Whether numbers without commas include one, such as 2.5, whose point cannot mark thousands."""
-    return bool((plain.str.contains(r"\.[0-9]") & ~plain.str.strip_chars().str.contains(TWO_WAY)).any())
+def proves_mark(plain: pl.Series) -> bool:
+    """Whether numbers with one mark at most include one, such as 2.5, where it cannot mark thousands."""
+    return bool((plain.str.contains("[.,][0-9]") & ~plain.str.strip_chars().str.contains(TWO_WAY)).any())
 
 
 def evident_mark(parsed: pl.DataFrame) -> str | None:

@@ -1,6 +1,7 @@
-"""How people spell missing values, numbers and dates, as patterns that both re and polars accept."""
+"""How people spell missing values, numbers and dates, as regular expressions."""
 
 import re
+from functools import lru_cache
 
 SPREADSHEET_ERROR = (
     r"#(?:N/A|NV|NA|[A-ZÄÖÜ¡/0]+[!?]|#{2,})|Err:\d{3}"  # #DIV/0!, #WERT!, a cell too narrow for its number
@@ -14,7 +15,8 @@ INVISIBLE = r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]"  # terminal colours, padding, z
 
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF)"
 
-_DIGITS = r"(?:[.,]?\d[\d.,:/'’+\-−\s]*(?:[eEdD][+\-−]?\d+)?|(?i:inf(?:inity)?))"
+_INNER_SPACE = r"\s(?=\d{3}(?!\d)|\d\d?:)"  # before thousands or a time of day
+_DIGITS = rf"(?:[.,]?\d(?:[\d.,:/'’+\-−]|{_INNER_SPACE})*(?:[eEdD][+\-−]?\d+)?|(?i:inf(?:inity)?))"
 _VALUE = re.compile(
     rf"[(+\-−–]?{CURRENCY}?\s?[+\-−]?{_DIGITS}(?:T[\d:.,+\-]+Z?|\s?(?:[^\W\d]|[%°€£$/]){{1,6}})?\)?"
     r"|(?:\w+,? )?(?:\d\d?\.?[ \-/])?[^\W\d]{3,9}\.?[ \-/](?:\d\d?,? )?(?:19|20)\d\d\b.*"
@@ -23,11 +25,13 @@ _VALUE = re.compile(
 _MISSING_VALUE = re.compile(MISSING_VALUE)
 
 
+@lru_cache(maxsize=4096)
 def is_value(cell: str) -> bool:
     """Whether a cell resembles a number or a date. Loose: it serves to tell data from headings."""
     return len(cell) < 50 and _VALUE.fullmatch(cell) is not None and not re.fullmatch(r"1/[^\W\d]+", cell)
 
 
+@lru_cache(maxsize=4096)
 def is_word(cell: str) -> bool:
     """Whether a cell holds something other than a value or the lack of one."""
     return not (is_value(cell) or _MISSING_VALUE.fullmatch(cell))

@@ -17,7 +17,7 @@ from fitline.tables.asides import data_rows, may_end_in_sums, may_hold_asides
 from fitline.tables.cells import Reader
 from fitline.tables.frames import CellTable, reading
 from fitline.tables.layout import Layout
-from fitline.tables.numbers import proves_point
+from fitline.tables.numbers import proves_mark
 from fitline.tables.source import HEAD_BYTES, Source
 from fitline.tables.spellings import MISSING_VALUE
 from fitline.tables.splitting import Dialect, find_table, refuse_ragged, scan, split
@@ -176,7 +176,7 @@ class TextTable(CellTable):
     def _spread_sample(self) -> pl.DataFrame:
         """Rows from the head, and from a few places down to the tail: sorted files vary slowly."""
         file, windows = self._file, [self._head]
-        if file.source.seekable:
+        if file.source.seekable and self.size > frames.PART_BYTES:
             for stop in (self.size * (probe + 1) // _PROBES for probe in range(_PROBES)):
                 with reading(file.label):
                     window = file.source.utf8(file.source.stored(max(stop - _PROBE_BYTES, 0), stop))
@@ -201,7 +201,7 @@ class TextTable(CellTable):
             plain = (
                 len(unread) < len(cells) and len(words) < 2 and words.str.contains(f"^{MISSING_VALUE}$").all()
             )
-            if plain and (not doubt or proves_point(cells)):
+            if plain and (not doubt or proves_mark(cells)):
                 numeric[cells.name] = words[0] if len(words) else ""
         return replace(self._file, numeric=numeric)
 
