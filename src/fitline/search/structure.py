@@ -1,0 +1,162 @@
+"""What a formula's shape says about its parameters, whatever the data."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.engines.problem import Problem
+from fitline.formula.derivatives import derivative
+from fitline.formula.expression import ZERO, Expr, leaves, summands, walk
+from fitline.formula.operators import COMPARISONS
+from fitline.models.model import Predictor
+from fitline.solvers.newton import HELD
+
+PERIODIC = ("sin", "cos", "tan")
+SWITCHES = ("min", "max", *COMPARISONS)
+
+
+class Wave(NamedTuple):
+    """The argument of a periodic function, with the parameters that set its frequency and its phase."""
+
+    angle: Expr
+    frequency: int | None
+    phase: int | None
+
+
+class Kink(NamedTuple):
+    """A parameter that moves a corner or a jump, and the value at which that passes each row."""
+
+    index: int
+    crossing: Expr
+
+
+def varies(expr: Expr) -> bool:
+    return bool(leaves("column", expr))
+
+
+def carrier_of(angle: Expr) -> Expr:
+    """The arithmetic on columns alone that an angle advances with."""
+    plain = [part for part in walk(angle) if varies(part) and not leaves("parameter", part)]
+    return max(plain, key=lambda part: len(walk(part)))
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """Parameters are named by their index in the point. Held ones are in none of these lists."""
+
+    predictor: Predictor
+    free: tuple[int, ...]
+
+    @property
+    def curve(self) -> Expr:
+        return self.predictor.scores[0]
+
+    def inside(self, *parts: Expr) -> list[int]:
+        """The free parameters of some expressions, in order of appearance."""
+        index = {self.predictor.parameters[j]: j for j in self.free}
+        return [index[part] for part in walk(*parts) if part in index]
+
+    def slope(self, expr: Expr, index: int) -> Expr:
+        return derivative(expr, self.predictor.parameters[index])
+
+    @cached_property
+    def linear(self) -> np.ndarray:
+        """A largest set that the curve is linear in, all at once."""
+        switching = self.inside(*self._switches)
+        entangled = {j: {*self.inside(self.predictor.dense[j])} for j in self.free if j not in switching}
+        candidates = [j for j, others in entangled.items() if j not in others]
+        chosen: list[int] = []
+        for j in sorted(candidates, key=lambda j: len(entangled[j].intersection(candidates))):
+            if entangled[j].isdisjoint(chosen):
+                chosen.append(j)
+        return np.array(chosen, dtype=int)
+
+    @cached_property
+    def nonlinear(self) -> list[int]:
+        return [j for j in self.free if j not in self.linear]
+
+    def _nonlinear_in(self, *parts: Expr) -> tuple[int, ...]:
+        return tuple(j for j in self.inside(*parts) if j in self.nonlinear)
+
+    @cached_property
+    def terms(self) -> list[tuple[int, ...]]:
+        """The nonlinear parameters of each added term, at any depth. A position, if it has one, is first."""
+        sums = [part for part in walk(self.curve) if part.op in ("add", "sub")]
+        found = (self._nonlinear_in(term) for part in sums for _, term in summands(part) if varies(term))
+        positions = self.inside(*(arg for part in sums if varies(part) for arg in part.args if not arg.args))
+        return [
+            tuple(sorted(term, key=lambda j: j not in positions)) for term in dict.fromkeys(found) if term
+        ]
+
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """Sets of parameters that are worth drawing again while the rest stay."""
+        parts = [term for _, term in summands(self.curve)]
+        parts += [part for part in walk(self.curve) if part.op in ("exp", "div", *PERIODIC, *SWITCHES)]
+        found = dict.fromkeys(frozenset(self._nonlinear_in(part)) for part in parts if varies(part))
+        proper = [group for group in found if 0 < len(group) < len(self.nonlinear)]
+        return [sorted(group) for group in proper]
+
+    @cached_property
+    def swaps(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """Pairs of terms' own parameters that may be able to change places, the earlier first."""
+        pairs = (
+            (tuple(j for j in left if j not in right), tuple(j for j in right if j not in left))
+            for left, right in combinations(self.terms, 2)
+        )
+        return [(left, right) for left, right in dict.fromkeys(pairs) if len(left) == len(right) > 0]
+
+    @cached_property
+    def waves(self) -> list[Wave]:
+        found = []
+        for angle in dict.fromkeys(part.args[0] for part in walk(self.curve) if part.op in PERIODIC):
+            if varies(angle) and (own := self._nonlinear_in(angle)):
+                slopes = {j: self.slope(angle, j) for j in own}
+                frequency = next((j for j in own if varies(slopes[j])), None)
+                shifts = (j for j in own if not varies(slopes[j]) and j not in self.inside(slopes[j]))
+                found.append(Wave(angle, frequency, next(shifts, None)))
+        return found
+
+    @cached_property
+    def _switches(self) -> list[Expr]:
+        """Expressions whose change of sign makes a corner or a jump."""
+        parts = walk(self.curve)
+        differences = [part.args[0] - part.args[1] for part in parts if part.op in SWITCHES]
+        return differences + [part.args[0] for part in parts if part.op == "abs"]
+
+    @cached_property
+    def kinks(self) -> list[Kink]:
+        found = {}
+        for switch in filter(varies, self._switches):
+            slopes = {j: slope for j in self.inside(switch) if (slope := self.slope(switch, j)) is not ZERO}
+            if slopes:
+                j = min(slopes, key=lambda j: varies(slopes[j]))
+                found[Kink(j, self.predictor.parameters[j] - switch / slopes[j])] = None
+        return list(found)
+
+    @cached_property
+    def divisors(self) -> list[Expr]:
+        """Expressions whose zero is a pole."""
+        return [
+            divisor
+            for part in walk(self.curve)
+            if (divisor := divisor_of(part)) and varies(divisor) and self.inside(divisor)
+        ]
+
+
+def divisor_of(expr: Expr) -> Expr | None:
+    if expr.op == "pow" and expr.args[1].op == "number" and expr.args[1].value < 0:
+        return expr.args[0]
+    return expr.args[1] if expr.op == "div" else None
+
+
+def structure_of(problem: Problem) -> Structure:
+    return _structure(problem.model.predictor, problem.constraints[HELD].tobytes())
+
+
+@lru_cache(maxsize=512)
+def _structure(predictor: Predictor, held: bytes) -> Structure:
+    return Structure(predictor, tuple(np.flatnonzero(np.frombuffer(held) == 0).tolist()))
