@@ -1,0 +1,179 @@
+"""How a descent went, in words: diverging, oscillating, crawling or converged, and what to change."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import ROUND_FLOOR, Context
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.engines.problem import History, Solution
+from fitline.errors import counted, listed
+from fitline.fitting.terrain import Terrain
+from fitline.formula.expression import column, node, number, substitute
+from fitline.formula.printing import to_text
+from fitline.notes import Note
+from fitline.solvers.gradient_descent import GradientDescent
+from fitline.solvers.newton import EXHAUSTED
+
+_NARROW = 20  # a valley this much steeper across than along slows descent noticeably
+
+
+class Descent(NamedTuple):
+    solver: GradientDescent
+    point: np.ndarray
+    history: History
+    ran_away: bool
+
+
+def rounded_down(value: float, digits: int = 4) -> float:
+    return float(Context(digits, ROUND_FLOOR).create_decimal(value * (1 - 1e-12)))
+
+
+def diagnosed(terrain: Terrain, descent: Descent) -> Solution:
+    """The solution where a descent ended, with its diagnosis."""
+    best, (solver, point, history, _) = terrain.best, descent
+    solution = terrain.solution_at(point, history, best, terrain.slack(best.cost))
+    convex = terrain.model.predictor.linear and terrain.problem.loss.family not in ("robust", "custom")
+    if not convex and not descent.ran_away:  # it may have found another minimum, or a twin of the best one
+        nearby = terrain.bottom_near(point)
+        local = terrain.solution_at(point, history, nearby, terrain.slack(nearby.cost))
+        solution = local if local.converged else solution
+    remarks = (*_start(terrain), *_stability(terrain, solver), *_scaling(terrain, solver))
+    gap = distance_from_best(terrain, solution)
+
+    if descent.ran_away or (not solution.converged and _is_climbing(terrain, descent, solution.cost)):
+        solution = replace(solution, status=EXHAUSTED, root=np.full_like(solution.root, math.nan))
+        note = Note("diverged", f"{_diverging(terrain, descent)} {gap}")
+    elif not solution.converged:
+        state, advice = _short_of_it(terrain, descent)
+        epochs = counted(len(history.cost), "epoch")
+        note = Note(
+            "not_converged",
+            f"Gradient descent stopped short of the optimum after {epochs}: {state} {gap} {advice}",
+        )
+    else:
+        remarks = (_converged(terrain, descent, solution), *remarks)
+        if solution.cost <= best.cost + 1e4 * terrain.slack(best.cost):
+            return replace(solution, remarks=solution.remarks + remarks)
+        note = Note(
+            "poor_fit", f"Gradient descent settled in a local minimum. {gap} Give a start nearer to it."
+        )
+    return replace(solution, notes=(*solution.notes, note), remarks=solution.remarks + remarks)
+
+
+def distance_from_best(terrain: Terrain, solution: Solution) -> str:
+    best, model, weight = terrain.best, terrain.model, terrain.task.total_weight
+    if best.unbounded or not best.converged:
+        return "The cost has no minimum that the usual solver can find either."
+    gaps = np.abs(model.user_values(solution.point - best.point))
+    return (
+        f"The optimum is {_optimum(terrain)}, where the cost is {best.cost / weight:.6g}; here it is "
+        f"{solution.cost / weight:.6g}, and {model.names[np.argmax(gaps)]} is off by {gaps.max():.3g}."
+    )
+
+
+def _optimum(terrain: Terrain) -> str:
+    """Its parameters, and for a short formula its equation too."""
+    formula, point = terrain.task.formula, terrain.best.point
+    if formula.predictor is None or len(point) > 4 or len(formula.text) > 60:
+        return terrain.named(point)
+    values = dict(zip(terrain.model.predictor.parameters, map(number, point), strict=True))
+    return f"{to_text(substitute(formula.predictor, values, node), 6)} ({terrain.named(point)})"
+
+
+def _is_climbing(terrain: Terrain, descent: Descent, last_cost: float) -> bool:
+    costs, solver = descent.history.cost, descent.solver
+    if solver.learning_rate is None:
+        return False
+    too_fast = solver.learning_rate > terrain.stable_rate(solver.momentum)
+    if terrain.problem.quadratic and not solver.batch_size:
+        return too_fast and last_cost > costs[-1] * (1 + 1e-12)
+    return last_cost > costs[0] + abs(costs[0]) and (too_fast or last_cost > costs.max())
+
+
+def _diverging(terrain: Terrain, descent: Descent) -> str:
+    solver, costs = descent.solver, descent.history.cost / terrain.task.total_weight
+    assert solver.learning_rate is not None
+    stable = terrain.stable_rate(solver.momentum)
+    if solver.learning_rate > stable:
+        advice = f"Rates up to {rounded_down(stable):g} are stable: use a smaller one"
+    else:
+        advice = (
+            f"The way there is steeper than the optimum itself: try a rate of {solver.learning_rate / 10:.2g}"
+        )
+    stopped = f", so it was stopped after {counted(len(costs), 'epoch')}" if descent.ran_away else ""
+    return (
+        f"Gradient descent diverged: a rate of {solver.learning_rate:g} overshoots, and the cost is diverging from "
+        f"its first value of {costs[0]:.6g}{stopped}. {advice}, or leave the rate out to have the steps chosen."
+    )
+
+
+def _short_of_it(terrain: Terrain, descent: Descent) -> tuple[str, str]:
+    """What it was doing when it stopped, and the remedy."""
+    solver, (costs, points) = descent.solver, descent.history
+    if solver.learning_rate is None:
+        if len(costs) == solver.epochs:
+            return "it was still crawling downhill.", "Allow more epochs."
+        return (
+            "it was crawling, on ground too flat or too rough to go on.",
+            "Give a start nearer the optimum.",
+        )
+    tail = costs[-max(len(costs) // 10, 3) :]
+    steps = np.diff(np.vstack((points[-2:], descent.point)) * terrain.factors, axis=0)
+    if (np.diff(tail) > 1e-10 * np.abs(tail[1:])).any() or steps[0] @ steps[-1] < 0:
+        other = " or larger batches" if solver.batch_size else " or less momentum" if solver.momentum else ""
+        return "it is oscillating, each step jumping across the valley.", f"Use a smaller rate{other}."
+    stable = terrain.stable_rate(solver.momentum)
+    has_room = 2 * solver.learning_rate < stable < math.inf
+    faster = f"a larger rate (up to {rounded_down(stable):g} is stable)" if has_room else "momentum"
+    return "it is crawling.", f"Use more epochs or {faster}, or leave the rate out to have the steps chosen."
+
+
+def _converged(terrain: Terrain, descent: Descent, solution: Solution) -> str:
+    solver, costs = descent.solver, descent.history.cost
+    needed = np.count_nonzero(costs > solution.cost + terrain.slack(solution.cost))
+    if solver.learning_rate is None:
+        how = f"in {counted(len(costs), 'epoch')}, scaling the problem and choosing its own steps"
+    else:
+        how = f"at a rate of {solver.learning_rate:g}, in about {needed:,} of its {counted(len(costs), 'epoch')}"
+    return f"Gradient descent converged {how}. {distance_from_best(terrain, solution)}"
+
+
+def _start(terrain: Terrain) -> Iterator[str]:
+    zeros = terrain.problem.within_bounds(np.nan_to_num(terrain.task.start))
+    if (terrain.start != zeros).any():
+        yield f"Zeros are a dead end for this formula, so the descent started from {terrain.named(terrain.start)}."
+
+
+def _stability(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
+    stable = terrain.stable_rate(solver.momentum)
+    if terrain.problem.loss.family == "quantile":
+        yield "This loss has a corner at the optimum, so no fixed rate is stable: a smaller one hops around it closer."
+    elif stable < math.inf:
+        where = "" if terrain.problem.quadratic else " near the optimum"
+        batches = "; mini-batches need less" if solver.batch_size else ""
+        yield f"Learning rates up to {rounded_down(stable):g} are stable{where}{batches}."
+
+
+def _scaling(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
+    least, greatest = terrain.steepness
+    if greatest <= _NARROW * least or not greatest:
+        yield "Scaling the columns would not help: the cost is about as steep in every direction."
+        return
+    spreads = {name: terrain.task.dataset.spreads[column(name)] for name in terrain.model.predictor.columns}
+    categories = {variable.name for variable in terrain.task.dataset.variables if variable.levels}
+    awkward = {
+        name: max(math.hypot(spread.mean, spread.sd) * max(1, 1 / spread.sd), 1 / spread.sd)
+        for name, spread in spreads.items()
+        if spread.sd > 0 and name not in categories
+    }
+    worst = sorted((name for name in awkward if awkward[name] > 2), key=lambda name: -awkward[name])[:3]
+    valley = "the cost is a narrow valley, in which a fixed rate must be slow"
+    if not worst:
+        yield f"Scaling the columns would not help much, though {valley}. Momentum would."
+        return
+    centres = {name: spreads[name].mean * terrain.model.predictor.linear for name in worst}
+    scaled = (to_text((column(name) - centres[name]) / spreads[name].sd, 4) for name in worst)
+    yield f"Scaling {listed(worst)} would help, as {listed(scaled)}: {valley}."
