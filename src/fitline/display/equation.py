@@ -36,13 +36,19 @@ def equation_lines(record: Record, most_terms: int | None = None) -> list[str]:
         ]
         lines.append("where Z is the sum of the numerators")
     else:
-        left = f"P({response} = {record.classes[1]})" if record.classes else response
-        lines = [f"{left} = {to_text(substitute(record.loss.means[-1], {F: scores[0]}, node))}"]
+        mean = substitute(record.loss.means[-1], {F: scores[0]}, node)
+        lines = [f"{predicted_label(record)} = {to_text(mean)}"]
     dates = [variable for variable in record.variables if variable.kind == "date"]
     for origin in dict.fromkeys(variable.origin for variable in dates):
         names = [quoted(variable.name) for variable in dates if variable.origin == origin]
         lines.append(f"with {listed(names)} in days since {days_to_text(origin)}")
     return list(map(printable, lines))
+
+
+def predicted_label(record: Record) -> str:
+    """What the curve gives: the response, or the chance of the positive class."""
+    response = record.formula.response_label
+    return f"P({response} = {record.classes[-1]})" if record.classes else response
 
 
 def boundary_of(record: Record, most_terms: int | None = None) -> str | None:
