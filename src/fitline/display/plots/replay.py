@@ -1,0 +1,109 @@
+"""A descent as a film: one still backdrop, and for each frame the shapes that move over it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.path import Path
+
+from fitline.display.digits import figure
+from fitline.display.plots import style
+from fitline.display.plots.descent import draw_costs
+from fitline.display.plots.figures import private_figure
+from fitline.display.plots.landscape import Landscape, points_for
+from fitline.display.plots.scene import Scene
+from fitline.display.plots.style import ORANGE
+from fitline.display.plots.view import Trace
+from fitline.display.plots.views import flat_view
+from fitline.engines.problem import History
+from fitline.engines.source import spread_out
+from fitline.kernels.summary import COST
+
+_FRAMES = 80
+_ENOUGH_STEPS = 8
+_MOST_POINTS = 600  # that move in one frame
+_MOST_VALUES_SHOWN = 6
+_DPI = 200  # of the film's own coordinates, which are whole numbers
+
+
+class Replay(NamedTuple):
+    figure: Figure
+    size: tuple[int, int]
+    panes: list[dict[str, Any]]  # each with its box, and its shapes' colours and widths
+    frames: list[dict[str, Any]]  # each with a caption, and an SVG path for each shape
+    story: str
+
+
+def replay_of(scene: Scene) -> Replay:
+    history, step, story = _watchable(scene)
+    backdrop = private_figure()
+    backdrop.set(size_inches=(10, 5.6), dpi=_DPI)
+    axes = backdrop.subplot_mosaic([["data", "cost"], ["fall", "fall"]], height_ratios=(4, 1))
+    data, cost, fall = (style.tidy(axes[name]) for name in ("data", "cost", "fall"))
+    view, landscape = flat_view(scene), Landscape(scene, history)
+    view.draw_data(data)
+    style.legend(data, view.entries, view.legend_title)
+    style.heading(data, "The model over the data", view.remark, scene.sampled())
+    landscape.draw_ground(cost)
+    landscape.mark_fit(cost)
+    draw_costs(fall, [history.cost], step)
+    fall.locator_params("y", **{"numticks" if fall.get_yscale() == "log" else "nbins": 4})
+    backdrop.draw_without_rendering()
+    backdrop.set_layout_engine("none")  # the shapes are placed by this layout, so it must not move again
+
+    steps = style.thinned(len(history.cost), _FRAMES)
+    values = history.params[steps]
+    walked, frames = landscape.positions(values), []
+    for k, (at, point) in enumerate(zip(steps, points_for(scene.record, values), strict=True)):
+        shapes = {
+            data: view.traces(replace(scene.record, point=point)),
+            cost: [Trace(*walked[: k + 1].T, ORANGE), Trace(*walked[k : k + 1].T, ORANGE, False)],
+            fall: [Trace(steps[k : k + 1], history.cost[at : at + 1], ORANGE, False)],
+        }
+        named = zip(scene.record.model.names[:_MOST_VALUES_SHOWN], values[k], strict=False)
+        frames.append(
+            {
+                "step": f"{step} {at:,}: cost {figure(history.cost[at], 6)}",
+                "values": ", ".join(f"{name} = {figure(value)}" for name, value in named),
+                "paths": [_path(ax, trace) for ax, traces in shapes.items() for trace in traces],
+            }
+        )
+    panes = [
+        {
+            "box": (round(ax.bbox.x0), round(backdrop.bbox.height - ax.bbox.y1), *map(round, ax.bbox.size)),
+            "shapes": [(trace.colour, 5 if trace.joined else 12 if ax is data else 28) for trace in traces],
+        }
+        for ax, traces in shapes.items()
+    ]
+    return Replay(backdrop, (round(backdrop.bbox.width), round(backdrop.bbox.height)), panes, frames, story)
+
+
+def _watchable(scene: Scene) -> tuple[History, str, str]:
+    """The path to show, what one step of it is called, and a sentence about it."""
+    from fitline.fitting.learning import descent_history
+
+    own, task = scene.training.history, scene.small_task
+    if task.options.descends:
+        return own, "epoch", "This is the path that the fit took."
+    if len(own.cost) < _ENOUGH_STEPS and len(scene.record.fixed) < scene.record.model.size:
+        descent = descent_history(task, None, None)
+        goal = task.problem.summarise(scene.record.point, False)[COST] / task.total_weight
+        if len(descent.cost) > len(own.cost) and descent.cost[-1] - goal <= 0.01 * (descent.cost[0] - goal):
+            story = "The fit took a shorter way. This is how gradient descent reaches the same place."
+            return descent, "epoch", story
+    ended = History(np.append(own.cost, own.cost[-1:]), np.vstack((own.params, scene.record.values)))
+    return ended, "iteration", "These are the Newton steps that finished the fit."
+
+
+def _path(ax: Axes, trace: Trace) -> str:
+    """SVG path data, from the pane's top left corner. A loose point is a stroke of no length."""
+    with np.errstate(all="ignore"):
+        pixels = ax.transData.transform(np.column_stack((trace.x, trace.y)))
+        pixels = ((pixels - (ax.bbox.x0, ax.bbox.y1)) * (1, -1)).clip(-1e6, 1e6)
+    if not trace.joined:
+        pixels = pixels[np.isfinite(pixels).all(axis=1)]
+        return "".join(f"M{x:.0f} {y:.0f}h0" for x, y in pixels[spread_out(len(pixels), _MOST_POINTS)])
+    segments = Path(pixels).iter_segments(simplify=True)
+    return "".join(f"{'M' if code == Path.MOVETO else 'L'}{x:.1f} {y:.1f}" for (x, y), code in segments)
