@@ -77,9 +77,10 @@ def _quantile(name: str, level: float | None, gain: float) -> Loss:
     """The check loss, its kink rounded over SCALE. With SCALE at 0 the value is exact."""
     if level is None or not 0 < level < 1:
         raise FormulaError('A quantile lies between 0 and 1: write loss="quantile(0.9)".')
-    rounded = (RESIDUAL**2 + SCALE**2).call("sqrt")
-    loss = _differentiated(name, "quantile", gain * (0.5 * rounded + (level - 0.5) * RESIDUAL))
-    return loss._replace(curvatures=(gain * 0.5 * SCALE**2 / rounded**3,), constant=level)
+    size = (RESIDUAL**2 + SCALE**2).call("sqrt")
+    loss = _differentiated(name, "quantile", gain * (0.5 * size + (level - 0.5) * RESIDUAL))
+    bend = (SCALE / size) ** 2 + 1e-9  # the trace keeps a step finite where the optimum is a plateau
+    return loss._replace(curvatures=(gain * 0.5 * bend / size,), constant=level)
 
 
 @lru_cache
@@ -135,16 +136,56 @@ def _custom(text: str) -> Loss:
         )
     if len(names) < 2:
         raise FormulaError(f'The loss "{text}" must use both y (observed) and f (fitted).')
-    loss = _differentiated(text, "custom", overflow_safe(value))
+    return _convexified(text, overflow_safe(value))
+
+
+def _convexified(name: str, value: Expr) -> Loss:
+    loss = _differentiated(name, "custom", value)
     if depends_on_residual_alone(loss):
         return _never_flat(loss)
     return loss._replace(curvatures=(loss.curvatures[0].call("abs"),))
 
 
+@lru_cache
 def depends_on_residual_alone(loss: Loss) -> bool:
     differences = (node("sub", Y, F), node("sub", F, Y))
     rest = rewrite(loss.value, lambda part: ONE if part in differences else part)
     return not leaves("name", rest)
+
+
+@lru_cache
+def rounded(loss: Loss) -> Loss:
+    """A custom loss with each kink rounded over SCALE, in the units of `f`. The same loss if it has none."""
+    value = rewrite(loss.value, _without_kink)
+    if value is loss.value:
+        return loss
+    smooth = _differentiated(loss.name, "custom", value)
+    return smooth._replace(curvatures=(smooth.curvatures[0].call("abs"),))
+
+
+def _without_kink(part: Expr) -> Expr:
+    if part.op not in ("abs", "min", "max", "lt", "le", "gt", "ge", "where"):
+        return part
+    u, v = part.args[0], part.args[-1]
+    if part.op == "where":  # its condition has become a ramp already
+        return u * part.args[1] + (1 - u) * v if leaves("setting", u) else part
+    gap = u if part.op == "abs" else v - u if part.op in ("lt", "le") else u - v
+    if "f" not in leaves("name", gap):
+        return part
+    width = SCALE * derivative(gap, F).call("abs")
+    smooth = (gap**2 + width**2).call("sqrt")
+    match part.op:
+        case "abs":
+            return smooth
+        case "min" | "max":
+            return 0.5 * (u + v + (smooth if part.op == "max" else -smooth))
+    return 0.5 + 0.5 * gap / (smooth + width)  # of all ramps, the one that keeps a convex kink convex
+
+
+@lru_cache
+def widened(loss: Loss) -> Loss:
+    """A loss of the residual alone, with the residual counted in units of SCALE."""
+    return _convexified(loss.name, substitute(loss.value, {Y: RESIDUAL / SCALE, F: ZERO}))
 
 
 @lru_cache

@@ -1,0 +1,171 @@
+"""Huber, Tukey and Cauchy fits. Each judges a residual against a scale that the residuals themselves set."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fitline.engines.batch import controls_for, run_batch
+from fitline.engines.conditioning import settle
+from fitline.engines.continuation import typical_size
+from fitline.engines.median import median_size
+from fitline.engines.minimise import minimise
+from fitline.engines.problem import History, Problem, Solution
+from fitline.formula.expression import Expr
+from fitline.formula.losses import RESIDUAL, SQUARED, Y, read_loss
+from fitline.inference.residuals import NORMAL_MAD, order_of
+from fitline.kernels.rows import Rows
+from fitline.notes import Note
+from fitline.search import find_minimum
+from fitline.solvers.newton import EXHAUSTED, L1, L2, NOT_FINITE
+
+HUBER = read_loss("huber")
+_MOST_ROUNDS = 200
+_ROUGH = 1e-2  # the tolerance on the scale, for a start
+_ZERO_SCALE = Note(
+    "exact_fit",
+    "More than half of the rows lie exactly on the curve, so the robust scale is zero: the other rows count "
+    'for nothing and the standard errors are zero. If they are not mistakes, use loss="squared".',
+)
+
+
+def refit_robust(problem: Problem, start: np.ndarray, tolerance: float = 1e-10) -> Solution:
+    """The minimum at which `problem.scale` is median(|residual|)/0.6745, by the secant method on the scale."""
+    residual = _standardised(problem, RESIDUAL)
+    level = typical_size(problem, start, _standardised(problem, Y)) or 1.0
+    least = 1e-14 * level
+    scale, point = max(median_size(problem, start, residual) / NORMAL_MAD, least), start
+    tried: list[tuple[float, float]] = []
+    rounds: list[History] = []
+    for _ in range(_MOST_ROUNDS):
+        problem.scale = scale
+        stage = replace(problem, magnitude=0.0)  # that sum belongs to the wild rows, which must set nothing
+        solution = settle(stage, minimise(stage, point, None, tolerance**2 / 100))
+        if solution.status == NOT_FINITE:
+            return solution
+        point = solution.point
+        rounds.append(solution.history)
+        gap = max(median_size(problem, point, residual) / NORMAL_MAD, least) - scale
+        if abs(gap) <= tolerance * scale + least / 10:
+            break
+        tried.append((scale, gap))
+        scale = max(_next_scale(tried), least)
+    else:
+        solution.status = EXHAUSTED
+    costs, points = zip(*rounds, strict=True)
+    solution.history = History(np.concatenate(costs), np.vstack(points))
+    if scale < 100 * least and problem.source.count > len(point):
+        solution.notes += (_ZERO_SCALE,)
+    return solution
+
+
+def _standardised(problem: Problem, part: Expr) -> Expr:
+    return part * problem.weight.call("sqrt")
+
+
+def _next_scale(tried: list[tuple[float, float]]) -> float:
+    """From each scale so far, with how far the residuals' own scale was above it."""
+    scale, gap = tried[-1]
+    if len(tried) == 1:
+        return scale + gap
+    before, gap_before = tried[-2]
+    slope = (gap - gap_before) / (scale - before) if scale != before else -1.0
+    # Plain substitution would take the slope as -1. Where it creeps, go further, but not out of sight.
+    stretch = -1 / slope if slope < 0 else 2 * abs((scale - before) / gap_before)
+    return min(max(scale + stretch * gap, (scale + gap) / 10), (scale + gap) * 2)
+
+
+class Start(NamedTuple):
+    point: np.ndarray
+    notes: tuple[Note, ...] = ()
+
+
+def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
+    """A rough fit from the usual start, unless outliers have captured that and another start shows so."""
+    linear = problem.model.predictor.linear
+    sample = problem.on_sample(max(2000 if linear else 20_000, 20 * len(start)))
+    if linear and problem.loss.name.startswith("huber"):  # it has one minimum
+        return Start(find_minimum(replace(sample, loss=SQUARED), start, search).point)
+    best = None
+    for point, notes in _starts(sample, start, search):
+        rival = refit_robust(replace(sample), point, _ROUGH)
+        if rival.status != NOT_FINITE and (best is None or _clearly_better(sample, rival.point, best.point)):
+            best = Start(rival.point, notes)
+    if best is None:
+        return Start(problem.within_bounds(np.nan_to_num(start, nan=1.0)))
+    if sample is problem or not linear:
+        return best
+    # The rows of a level, or of a rare value, that the sample lacks must not be rejected before they are fitted.
+    tamed = refit_robust(replace(problem, loss=HUBER), best.point, _ROUGH).point
+    return best if _clearly_better(sample, best.point, tamed) else Start(tamed)
+
+
+def _starts(problem: Problem, start: np.ndarray, search: bool) -> Iterator[Start]:
+    """The user's, then least squares tamed by Huber's loss, then those that outliers cannot reach."""
+    linear, squared = problem.model.predictor.linear, replace(problem, loss=SQUARED)
+    if not linear and not np.isnan(start).any():
+        yield Start(start)
+        if not search:
+            return
+    for part in (squared,) if linear or not search else (squared, squared.on_rows(_calm_rows(problem))):
+        found = find_minimum(part, start, search)
+        if found.status == NOT_FINITE:
+            continue
+        notes = tuple(note for note in found.notes if note.code == "start_improved")
+        tamed = refit_robust(replace(problem, loss=HUBER), found.point, _ROUGH).point
+        yield Start(tamed, notes)
+        if search and not problem.constraints[L1 : L2 + 1].any():
+            yield Start(_best_of_subsets(squared, tamed), notes)
+
+
+def _calm_rows(problem: Problem) -> Rows:
+    """The rows that are not far from their neighbours' median, which takes no model to tell."""
+    rows, columns = problem.source.sample(problem.source.count), problem.model.predictor.columns
+    order = np.arange(rows.count)[order_of(rows.column(columns[0]))]
+    observed = rows.values((problem.response,))[0][order]
+    if len(columns) == 1 and rows.count > 9:
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(observed, 4, "reflect"), 9)
+        jumps = np.abs(observed - np.median(windows, axis=1))
+    else:
+        jumps = np.abs(observed - np.median(observed))
+    return rows.take(order[jumps <= 3 * np.quantile(jumps, 0.6)])
+
+
+def _best_of_subsets(problem: Problem, point: np.ndarray) -> np.ndarray:
+    """Of many exact fits to a few random rows, the one with the least median residual (after Rousseeuw)."""
+    size = len(point)
+    rows = problem.source.sample(max(200, 5 * size))
+    few, trials = (
+        min(size + (not problem.model.predictor.linear), rows.count),
+        min(20 * size, 200, 10**8 // size**3),
+    )
+    if not trials:
+        return point
+    drawn = np.random.default_rng(0).random((trials, rows.count)).argpartition(few - 1)[:, :few]
+    edges = few * np.arange(trials + 1)
+    spans = np.column_stack((edges[:-1], edges[1:], np.zeros(trials, dtype=int)))
+    inputs, residuals = np.tile(problem.inputs(point), (trials, 1)), np.empty((trials, rows.count))
+    run_batch(
+        problem,
+        rows.take(drawn.ravel()),
+        inputs,
+        controls_for(problem, 1e-6, 2 if problem.quadratic else 20),
+        spans,
+    )
+    run_batch(problem, rows, inputs.copy(), controls_for(problem, 1.0, 1), residuals=residuals)
+    sizes = np.sort(np.abs(residuals) * problem.values(rows, point, problem.weight)[0] ** 0.5)
+    return inputs[
+        np.argmin(np.nan_to_num(sizes[:, min(rows.count + size, 2 * rows.count - 1) // 2], nan=math.inf)),
+        :size,
+    ]
+
+
+def _clearly_better(problem: Problem, rival: np.ndarray, point: np.ndarray) -> bool:
+    """Whether `rival` accounts for more rows, by more than its parameters could manage by chance."""
+    rows, residual = problem.source.sample(problem.source.count), _standardised(problem, RESIDUAL)
+    sizes = np.abs([problem.values(rows, each, residual)[0] for each in (rival, point)])
+    reach = 2 * np.median(sizes, axis=1).min() / NORMAL_MAD or math.ulp(0)
+    lost = np.sum(1 - (1 - (np.minimum(sizes, reach) / reach) ** 2) ** 3, axis=1)  # by Tukey's loss
+    return bool(lost[0] < lost[1] - min(len(point), rows.count / 5))
