@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitline.engines.problem import History, Solution
+from fitline.engines.problem import History, Solution, curvature_of
 from fitline.errors import counted, listed
 from fitline.fitting.terrain import Terrain
 from fitline.formula.expression import column, node, number, substitute
@@ -40,7 +40,7 @@ def diagnosed(terrain: Terrain, descent: Descent) -> Solution:
         nearby = terrain.bottom_near(point)
         local = terrain.solution_at(point, history, nearby, terrain.slack(nearby.cost))
         solution = local if local.converged else solution
-    remarks = (*_start(terrain), *_stability(terrain, solver), *_scaling(terrain, solver))
+    remarks = (*_start(terrain), *stability(terrain, solver), *_scaling(terrain, solver))
     gap = distance_from_best(terrain, solution)
 
     if descent.ran_away or (not solution.converged and _is_climbing(terrain, descent, solution.cost)):
@@ -64,23 +64,34 @@ def diagnosed(terrain: Terrain, descent: Descent) -> Solution:
 
 
 def distance_from_best(terrain: Terrain, solution: Solution) -> str:
-    best, model, weight = terrain.best, terrain.model, terrain.task.total_weight
+    best, model = terrain.best, terrain.model
     if best.unbounded or not best.converged:
-        return "The cost has no minimum that the usual solver can find either."
-    gaps = np.abs(model.user_values(solution.point - best.point))
-    return (
-        f"The optimum is {_optimum(terrain)}, where the cost is {best.cost / weight:.6g}; here it is "
-        f"{solution.cost / weight:.6g}, and {model.names[np.argmax(gaps)]} is off by {gaps.max():.3g}."
+        return f"{optimum_in_words(terrain)}."
+    gaps, cost = (
+        np.abs(model.user_values(solution.point - best.point)),
+        solution.cost / terrain.task.total_weight,
     )
+    furthest = f"{model.names[np.argmax(gaps)]} is off by {gaps.max():.3g}"
+    return f"{optimum_in_words(terrain)}; here it is {cost:.6g}, and {furthest}."
 
 
-def _optimum(terrain: Terrain) -> str:
-    """Its parameters, and for a short formula its equation too."""
-    formula, point = terrain.task.formula, terrain.best.point
-    if formula.predictor is None or len(point) > 4 or len(formula.text) > 60:
-        return terrain.named(point)
-    values = dict(zip(terrain.model.predictor.parameters, map(number, point), strict=True))
-    return f"{to_text(substitute(formula.predictor, values, node), 6)} ({terrain.named(point)})"
+def optimum_in_words(terrain: Terrain) -> str:
+    """Its parameters and cost, and for a short formula its equation too."""
+    formula, best = terrain.task.formula, terrain.best
+    if best.unbounded or not best.converged:
+        return "The cost has no minimum that the usual solver can find"
+    reach = np.abs(best.point) * np.sqrt(np.diagonal(curvature_of(terrain.summary_at_best, len(best.point))))
+    point = np.where((0 < reach) & (reach < 1e-13 * reach.max()), 0.0, best.point)  # rounding is not shown
+    cost = best.cost / terrain.task.total_weight if abs(best.cost) > 1e-9 * terrain.slack(0.0) else 0.0
+    where = (
+        f"is at {terrain.named(point)}"
+        if formula.predictor is not None
+        else f"has the coefficients {terrain.named(point)}"
+    )
+    if formula.predictor is not None and len(best.point) <= 4 and len(formula.text) <= 60:
+        values = dict(zip(terrain.model.predictor.parameters, map(number, point), strict=True))
+        where = f"is {to_text(substitute(formula.predictor, values, node), 6)} ({terrain.named(point)})"
+    return f"The optimum {where}, where the cost is {cost:.6g}"
 
 
 def _is_climbing(terrain: Terrain, descent: Descent, last_cost: float) -> bool:
@@ -147,11 +158,11 @@ def _start(terrain: Terrain) -> Iterator[str]:
         yield f"Zeros are a dead end for this formula, so the descent started from {terrain.named(terrain.start)}."
 
 
-def _stability(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
+def stability(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
     stable = terrain.stable_rate(solver.momentum)
     if terrain.problem.loss.family == "quantile":
         yield "This loss has a corner at the optimum, so no fixed rate is stable: a smaller one hops around it closer."
-    elif stable < math.inf:
+    elif stable < math.inf and not terrain.best.unbounded:
         where = "" if terrain.problem.quadratic else " near the optimum"
         batches = "; mini-batches need less" if solver.batch_size else ""
         yield f"Learning rates up to {rounded_down(stable):g} are stable{where}{batches}."
