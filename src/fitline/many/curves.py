@@ -1,0 +1,143 @@
+"""A long table or a mapping of 2-D arrays → curves, each of which can be fitted alone."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fitline.errors import DataError, listed
+from fitline.fitting.cleaning import clean
+from fitline.fitting.loading import load
+from fitline.fitting.options import Options
+from fitline.fitting.roles import read_columns, roles_of
+from fitline.fitting.task import Task, open_and_bind, refuse_hopeless, task_for
+from fitline.formula.bound import Formula
+from fitline.many.grouping import group_rows, read_key
+from fitline.notes import Note
+from fitline.tables import Column, Table, as_category
+from fitline.tables.columns import from_codes
+
+_MOST_CELLS_COPIED = 2**25
+
+
+class ColumnTable(Table):
+    """Columns that have been read already."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self._columns = {column.name: column for column in columns.values()}
+        self.names, self.notes = tuple(self._columns), []
+
+    def read(self, names: Sequence[str], categories: Collection[str] = ()) -> dict[str, Column]:
+        found = self._columns
+        return {name: as_category(found[name]) if name in categories else found[name] for name in names}
+
+
+@dataclass(slots=True, eq=False)
+class Curves:
+    """With `edges`, the columns hold one curve after another. Without, each is curves × points, or common to all."""
+
+    formula: Formula
+    by: tuple[str, ...]
+    keys: Sequence[Any]
+    columns: dict[str, Column]  # by the formula's spelling
+    notes: list[Note]  # on the table as a whole
+    edges: np.ndarray | None = None
+    positions: np.ndarray | None = None  # of the rows in the table, if they were sorted
+    paths: tuple[Path, ...] = ()
+    borrowed: bool = False  # whether the columns are the caller's own arrays, which may change
+
+    def rows_of(self, index: int) -> tuple[dict[str, Column], np.ndarray]:
+        """One curve's columns, and where its rows are in the table."""
+        if self.edges is None:
+            arrays = [c.values[index] if c.values.ndim == 2 else c.values for c in self.columns.values()]
+            positions = np.arange(len(arrays[0]))
+        else:
+            span = slice(*self.edges[index : index + 2])
+            arrays = [column.values[span] for column in self.columns.values()]
+            positions = np.arange(span.start, span.stop) if self.positions is None else self.positions[span]
+        return dict(zip(self.columns, map(_part_of, self.columns.values(), arrays), strict=True)), positions
+
+    def task(self, index: int, options: Options, checked: bool = True) -> Task:
+        """The task that `fit` would pose for one curve, with its rows numbered as in the table."""
+        columns, positions = self.rows_of(index)
+        try:
+            columns, kept, left_out = clean(columns, options)
+        except DataError as error:
+            raise DataError(f"{error} (Rows count within this curve.)") from None
+        first_missing = positions[np.array(left_out.first_missing, dtype=int) - 1] + 1
+        notes = left_out._replace(first_missing=first_missing.tolist()).notes(len(kept))
+        if not len(kept):
+            raise DataError("No row can be used. " + " ".join(map(str, notes)))
+        dataset = load(ColumnTable(columns), self.formula, options)
+        dataset.notes, dataset.positions, dataset.paths = notes, positions[kept], self.paths
+        dataset.missing = left_out.missing
+        task = task_for(self.formula, dataset, options)
+        if checked:
+            refuse_hopeless(task)
+        return task
+
+
+def _part_of(column: Column, values: np.ndarray) -> Column:
+    if column.kind == "category":
+        return from_codes(column.name, np.nan_to_num(values, nan=-1).astype(np.intp), column.levels)
+    return column._replace(values=values)
+
+
+def read_curves(text: str, data: Any, by: tuple[str, ...], options: Options) -> Curves:
+    table, formula = open_and_bind(text, data, options, by)
+    return curves_in(table, formula, by, options, data) if by else _rows_of_arrays(table, formula, options)
+
+
+def curves_in(
+    table: Table, formula: Formula, by: tuple[str, ...], options: Options, data: Any = None
+) -> Curves:
+    """The groups of a long table. `data` is what the table was opened from."""
+    keys = [read_key(table, name, data) for name in by]
+    columns = read_columns(table, formula, roles_of(formula, options.weighting), options.loss)
+    lengths = {column.name: len(column.values) for column in (*keys, *columns.values())}
+    if len(set(lengths.values())) > 1:
+        found = listed(f"{name} has {length:,}" for name, length in lengths.items())
+        raise DataError(f"With by, every column needs one value for each row, but {found}.")
+    labels, edges, order, notes = group_rows(keys)
+    columns = {
+        name: column._replace(values=column.values.copy() if order is None else column.values.take(order, 0))
+        for name, column in columns.items()
+    }
+    return Curves(formula, by, labels, columns, table.notes + notes, edges, order, table.paths)
+
+
+def _rows_of_arrays(table: Table, formula: Formula, options: Options) -> Curves:
+    roles = roles_of(formula, options.weighting)
+    given = {source: table.read([source])[source] for source in roles.sources.values()}
+    shape = _common_shape({name: column.values.shape for name, column in given.items()})
+    borrowed = shape[0] * shape[1] > _MOST_CELLS_COPIED
+    flat = {}
+    for name, column in given.items():
+        values = np.broadcast_to(column.values, shape if column.values.ndim == 2 else shape[1:])
+        flat[name] = column._replace(values=values.ravel() if borrowed else values.flatten())
+    columns = {
+        name: column._replace(values=column.values.reshape(shape[-given[column.name].values.ndim :]))
+        for name, column in read_columns(ColumnTable(flat), formula, roles, options.loss).items()
+    }
+    return Curves(formula, (), range(shape[0]), columns, list(table.notes), borrowed=borrowed)
+
+
+def _common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
+    if all(len(shape) == 1 for shape in shapes.values()):
+        raise DataError(
+            "Say which rows make a curve: give by= (--by) the column that names each row's curve, "
+            "or pass the response as a 2-D array of curves × points."
+        )
+    try:
+        shape = np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        found = listed(f"{name} is {' × '.join(map(str, shape))}" for name, shape in shapes.items())
+        raise DataError(
+            f"The arrays do not match: {found}. A 2-D array is curves × points, and a 1-D array has one value "
+            "for each point. Transpose an array with .T, or make one value for each curve a column with [:, None]."
+        ) from None
+    if 0 in shape:
+        raise DataError(f"The arrays hold no data: they are {shape[0]} curves × {shape[1]} points.")
+    return shape

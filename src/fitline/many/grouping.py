@@ -1,0 +1,74 @@
+"""Key columns → which rows belong to which curve."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitline.errors import DataError, counted, listed
+from fitline.notes import Note
+from fitline.tables import Column, Table, as_category
+from fitline.tables.columns import EPSILON, from_codes
+
+
+class Groups(NamedTuple):
+    keys: Sequence[Any]  # in the order of their levels; tuples if there are several key columns
+    edges: np.ndarray  # curve k has the rows order[edges[k] : edges[k + 1]]
+    order: np.ndarray | None  # None if the table is in that order already
+    notes: list[Note]
+
+
+def read_key(table: Table, name: str, data: Any) -> Column:
+    """A key as a category. Numbers in memory are spared the way through text, which keeps 007 apart from 7."""
+    stored = data[name] if name in table.names and _holds(data, name) else None
+    if str(getattr(stored, "dtype", "")).lower().startswith(("int", "uint", "float")):
+        column = table.read([name])[name]
+        if column.values.ndim == 1 and not (np.abs(column.values) >= 2**53).any():
+            return _numbered(column)
+    return table.read([name], [name])[name]
+
+
+def _holds(data: Any, name: str) -> bool:
+    return hasattr(data, "keys") and name in data or hasattr(data, "get_column")
+
+
+def _numbered(column: Column) -> Column:
+    """`as_category`, with no sort for the usual keys: whole numbers that lie close together."""
+    values = column.values
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    if 0 <= high - low < 2 * len(values) and column.precision == EPSILON:
+        whole = values.astype(np.intp)
+        if (whole == values).all():
+            whole -= int(low)
+            return from_codes(column.name, whole, range(int(low), int(high) + 1))
+    return as_category(column)
+
+
+def group_rows(keys: Sequence[Column]) -> Groups:
+    """Rows keep their order within a curve. A row with a key missing belongs to none."""
+    codes, labels = keys[0].values, keys[0].levels
+    for depth, key in enumerate(keys[1:]):
+        width = len(key.levels)
+        pairs = _numbered(Column(key.name, codes * width + key.values))
+        outer = labels if depth else [(label,) for label in labels]
+        codes, labels = pairs.values, tuple((*outer[k // width], key.levels[k % width]) for k in pairs.levels)
+    names, rows = listed(key.name for key in keys), len(codes)
+    if not labels:
+        raise DataError(f"No row has a value of {names}, so there is no curve to fit.")
+    if (codes[1:] >= codes[:-1]).all():
+        return Groups(labels, np.searchsorted(codes, np.arange(len(labels) + 1.0)), None, [])
+
+    # A plain sort of code and row in one integer is stable, and several times as fast as argsort.
+    shift = rows.bit_length()
+    packed = np.fmin(codes, len(labels)).astype(np.int64) << shift | np.arange(rows)
+    packed.sort()
+    edges = np.searchsorted(packed, np.arange(len(labels) + 1) << shift)
+    order, keyless = packed & (1 << shift) - 1, rows - int(edges[-1])
+    notes = []
+    if keyless:
+        message = (
+            f"{counted(keyless, 'row')} left out for a missing {names} (the first is data row "
+            f"{order[edges[-1]] + 1}). Fill in those cells to use them."
+        )
+        notes.append(Note("rows_dropped", message))
+    return Groups(labels, edges, order[: edges[-1]], notes)

@@ -1,0 +1,151 @@
+"""Starts learnt from the batch itself.
+
+A few curves are searched alone, and their solutions seed a library. Each other curve starts from the
+candidate that suits it best, and if it ends well joins the library. Curves that look doubtful try
+larger libraries; the most doubtful are searched alone, for as long as that finds anything better.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitline.engines.problem import Solution
+from fitline.engines.source import spread_out
+from fitline.many.batch import Batch
+from fitline.many.library import Library
+from fitline.many.screens import is_regular, significance
+from fitline.many.stacks import Stack
+from fitline.search.draws import dice
+from fitline.solvers.newton import CONVERGED, NOT_FINITE
+
+_PILOT = 768  # curves on which the library grows before the rest meet it
+_SEEDS, _PATIENCE = 3, 6  # curves searched alone
+_FEW, _MANY = 96, 384  # candidates
+_WIDE_LIBRARIES = 2
+_CONVINCING = 100  # of significance
+
+
+@dataclass(eq=False)
+class Learner:
+    batch: Batch
+    found: np.ndarray  # every curve's best record so far, improved in place
+    search: Callable[[int], Solution | None]  # fits one curve alone
+
+    def __post_init__(self) -> None:
+        self.searched, self.improved = np.zeros((2, len(self.found)), dtype=bool)
+        self._seed = 0
+
+    def improve(self, wanted: np.ndarray, pinned: np.ndarray) -> None:
+        """Find the best fit of the `wanted` curves, from starts that keep what is not NaN in `pinned`."""
+        self._pinned, indices = pinned, np.flatnonzero(wanted)
+        pilot = np.zeros_like(wanted)
+        pilot[indices[spread_out(len(indices), _PILOT)]] = True
+        if not len(self._learnt()):
+            self._search(indices[spread_out(len(indices), _SEEDS)])
+        for scope in (pilot, wanted & ~pilot):
+            untried, count = scope, _PATIENCE
+            while untried.any():
+                doubtful = self._sweep(untried)
+                again = self._search(self._most_doubtful(doubtful & ~self._settled(), count))
+                untried, count = doubtful & again, 2 * count
+
+    def _settled(self) -> np.ndarray:
+        """Curves that are doubtful by too little to repay a search."""
+        found, batch = self.found, self.batch
+        plain = (found["patterned"] == 0) & (found["streak"] < 3) & (found["status"] == CONVERGED)
+        return (
+            plain
+            & (significance(found, batch.used - batch.free) > _CONVINCING / 2)
+            & (found["inflation"] < 1e11)
+        )
+
+    def is_doubtful(self, chosen: np.ndarray) -> np.ndarray:
+        found, dof = self.found, self.batch.used - self.batch.free
+        weak = ~(significance(found, dof) > _CONVINCING)
+        streaky = (found["streak"] > 1.8) & (found["rss"] > 1e-20 * found["variation"])
+        return chosen & ~self.searched & (weak | streaky | ~is_regular(found))
+
+    def _learnt(self) -> np.ndarray:
+        """Which curves have a solution worth copying: the soundest kind that there is."""
+        found, finite = self.found, self.found["status"] != NOT_FINITE
+        real = finite & (significance(found, self.batch.used - self.batch.free) > _CONVINCING / 2)
+        regular = real & is_regular(found)
+        sound = regular & (self.searched | (found["streak"] < 3))
+        return np.flatnonzero(
+            next((kind for kind in (sound, regular, real) if kind.any()), self.searched & finite)
+        )
+
+    def _sweep(self, chosen: np.ndarray) -> np.ndarray:
+        """Try ever wider libraries, and again while that teaches much. Returns the curves still in doubt."""
+        while len(learnt := self._learnt()):
+            for candidates in self._libraries():
+                self._try(candidates, chosen)
+                if not (chosen := self.is_doubtful(chosen)).any():
+                    return chosen
+            if len(learnt) > _MANY or len(self._learnt()) < 1.1 * len(learnt):
+                break
+        return self.is_doubtful(chosen)
+
+    def _libraries(self) -> Iterator[np.ndarray]:
+        for count in (_FEW, _MANY):
+            learnt = self._learnt()
+            if count == _FEW or len(learnt) > _FEW:
+                yield self.found["point"][learnt[spread_out(len(learnt), count)]]
+        for _ in range(_WIDE_LIBRARIES):
+            learnt, self._seed = self._learnt(), self._seed + 1
+            yield _around(self.found["point"][learnt[spread_out(len(learnt), _PILOT)]], self._seed)
+
+    def _try(self, candidates: np.ndarray, chosen: np.ndarray) -> None:
+        batch = self.batch
+        candidates = np.where(np.isnan(self._pinned), batch.problem.within_bounds(candidates), self._pinned)
+        library = Library(batch.problem, batch.grid, candidates)
+
+        def attempt(stack: Stack) -> np.ndarray:
+            return batch.polish(stack, library.best_for(stack))
+
+        for members, records in batch.map(attempt, chosen & ~self.searched):
+            better = self._is_better(records, members)
+            self.found[members[better]], self.improved[members[better]] = records[better], True
+
+    def _is_better(self, records: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """A fit that is not regular, such as a spike on one point, must be better by more than chance."""
+        costs, regular = self.found["cost"][members], is_regular(self.found[["status", "inflation"]][members])
+        chance = 1 + np.minimum(1, 16 / self.batch.used[members])
+        margin = chance ** (regular.astype(int) - is_regular(records)) * (1 + 1e-6)
+        return records["cost"] * margin < costs
+
+    def _most_doubtful(self, doubtful: np.ndarray, count: int) -> np.ndarray:
+        """By turns, those with the longest streaks and the largest costs."""
+        indices = np.flatnonzero(doubtful)
+        ranks = [(-self.found[name][indices]).argsort(kind="stable").argsort() for name in ("streak", "cost")]
+        return indices[np.minimum(*ranks).argsort(kind="stable")[:count]]
+
+    def _search(self, indices: np.ndarray) -> bool:
+        """Fit some curves alone. Returns whether that found any real curve that the library had missed."""
+        starts, chosen = (
+            np.zeros((len(self.found), self.batch.problem.model.size)),
+            np.zeros_like(self.searched),
+        )
+        for index in indices.tolist():
+            if (solution := self.search(index)) is not None:
+                starts[index], chosen[index] = solution.point, True
+        self.searched[indices], fruitful = True, False
+        for members, records in self.batch.map(lambda s: self.batch.polish(s, starts[s.members]), chosen):
+            real = significance(records, self.batch.used[members] - self.batch.free) > _CONVINCING / 2
+            better = self._is_better(records, members)
+            fruitful |= bool((better & real & (records["status"] == CONVERGED)).any())
+            self.found[members[better]], self.improved[members[better]] = records[better], True
+        return fruitful
+
+
+def _around(points: np.ndarray, seed: int) -> np.ndarray:
+    """Even draws from a box somewhat wider than `points` fill, on a log scale where they are far from even."""
+    low, middle, high = np.quantile(points, (0.01, 0.5, 0.99), axis=0)
+    rolls = 1.6 * dice(len(low), _MANY, seed).T - 0.3
+    one_sign = low * high > 0
+    with np.errstate(all="ignore"):
+        ratio = np.abs(np.log(high / low)).clip(min=1)
+        geometric = np.sign(middle) * np.sqrt(low * high) * np.exp(ratio * (rolls - 0.5))
+    even = low + (high - low) * rolls
+    return np.where(one_sign & ((seed % 2 == 1) | (even * middle <= 0)), geometric, even)

@@ -1,0 +1,149 @@
+"""A batch's records → its answers, and a whole Fit for any one curve."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitline.api import solved
+from fitline.engines.batch import COST
+from fitline.engines.problem import History, Solution
+from fitline.errors import FitlineError
+from fitline.fitting.conclusion import record_of
+from fitline.fitting.optimise import optimise
+from fitline.fitting.options import Options
+from fitline.fitting.task import Task
+from fitline.fitting.training import Training
+from fitline.formula.expression import column
+from fitline.many.answers import BITS, Answers
+from fitline.many.batch import Batch, descend_each
+from fitline.many.curves import Curves
+from fitline.many.screens import wild_points
+from fitline.many.stacks import Stack
+from fitline.notes import Note
+from fitline.results import Fit
+from fitline.solvers.newton import CONVERGED
+
+_HOPELESS = Note(
+    "undetermined",
+    "This curve is flat or only noise, as far as the formula can tell, so its parameters mean nothing and have no "
+    "standard errors. Leave it out, or fix some parameters.",
+)
+_KEPT = "`kept"  # no formula can name it
+
+
+@dataclass(eq=False)
+class Results:
+    """The curves that are `answered` by their records. Any other is fitted alone."""
+
+    curves: Curves
+    options: Options
+    batch: Batch
+    found: np.ndarray
+    answered: np.ndarray
+    hopeless: np.ndarray
+    restarted: np.ndarray  # the user's start failed, and the batch found better
+
+    def fill(self, answers: Answers, errors: np.ndarray) -> None:
+        """`errors` is curves × parameters."""
+        found, batch, options = self.found, self.batch, self.options
+        model = batch.problem.model
+        values, errors = model.user_values(found["point"]).T.copy(), errors.T.copy()
+        errors[:, self.hopeless] = math.nan
+        answers.params, answers.stderr = (dict(zip(model.names, v, strict=True)) for v in (values, errors))
+        marks = {"rows_dropped": batch.used < batch.lengths, "undetermined": self.hopeless}
+        marks |= {"start_improved": self.restarted & ~self.hopeless, "poor_fit": self._is_poor()}
+        marks["at_bound"] = np.zeros_like(self.hopeless)
+        for name, limits in options.bounds.items():
+            if name not in options.fixed:
+                marks["at_bound"] |= (bounded := np.isin(answers.params[name], limits))
+                answers.stderr[name][bounded] = math.nan
+        for name in options.fixed.keys() - answers.shared:
+            answers.stderr[name][:] = math.nan
+        marks["at_bound"] &= ~self.hopeless
+        answers.figures |= {
+            "rss": found["rss"].copy(),
+            "cost": found["cost"].copy(),
+            "n_used": batch.used.copy(),
+            "missing": batch.missing.copy(),
+            "dof": batch.used - batch.free,
+            "converged": found["status"] == CONVERGED,
+            "codes": sum(BITS[code] * mark for code, mark in marks.items()),
+        }
+        answers.suspects = self._suspects
+        for index in np.flatnonzero(self.hopeless & ~marks["rows_dropped"]).tolist():
+            answers.notes[index] = [_HOPELESS]
+
+    def _is_poor(self) -> np.ndarray:
+        """The causes that `verdict` gives for `poor_fit`."""
+        found, dof = self.found, self.batch.used - self.batch.free
+        poor = (found["patterned"] > 0) & (found["rss"] >= 1e-4 * found["variation"])
+        if self.options.sigma is not None and (wide := np.flatnonzero(found["rss"] > 2 * dof)).size:
+            from scipy.special import chdtrc
+
+            poor[wide] |= chdtrc(dof[wide], found["rss"][wide]) < 1e-3
+        return poor & ~self.hopeless
+
+    def _suspects(self) -> list[int]:
+        """The curves that may have outliers: leaving out their wildest points takes much of the cost away."""
+        problem, found = self.batch.problem, self.found
+
+        def is_suspect(stack: Stack) -> np.ndarray:
+            wild = wild_points(
+                problem, stack, descend_each(problem, stack, found["point"][stack.members], 1)[-1]
+            )
+            suspect = wild.any(axis=1)
+            if suspect.any():
+                stack = stack._replace(columns=stack.columns | {_KEPT: 1.0 - wild}).take(suspect)
+                others = replace(problem, weight=problem.weight * column(_KEPT))
+                left = descend_each(others, stack, found["point"][stack.members], 20)[1][:, COST]
+                dof = stack.columns[_KEPT].sum(axis=1) - problem.model.size
+                suspect[suspect] = (found["cost"][stack.members] - left) * dof > 30 * left
+            return suspect
+
+        chosen = self.answered & ~self.hopeless & (found["rss"] > 1e-9 * found["variation"])
+        parts = self.batch.map(is_suspect, chosen & (problem.loss.family == "squared"))
+        return [index for members, suspect in parts for index in members[suspect].tolist()]
+
+    def fit(self, index: int, task: Task) -> Fit:
+        """With the very numbers of the batch."""
+        if task.design is not None:  # its own centres give it other coordinates, but it has only one minimum
+            return solved(task)
+        record, residuals = self.found[index], np.empty(task.dataset.source.count)
+        point, cost = record["point"].copy(), float(record["cost"])
+        now = task.problem.summarise(point, False, residuals=residuals)[0]
+        if self.curves.borrowed and not abs(now - cost) <= 1e-6 * cost + 1e-20 * task.problem.magnitude:
+            raise FitlineError(
+                "This needs the rows of the fit, and they have changed: very large arrays are used without a "
+                "copy. Ask before reusing them, or fit a copy."
+            )
+        history = History(np.array([cost]), point[None])
+        solution = Solution(
+            point,
+            cost,
+            int(record["status"]),
+            record["root"].copy(),
+            float(record["inflation"]),
+            history,
+            residuals,
+        )
+        if self.hopeless[index]:
+            solution.unbounded = task.problem.model.names
+        elif self.restarted[index]:
+            solution.notes = _on_start(task, "start_improved") or (_RESTARTED,)
+        elif record["patterned"] and self.options.start and record["rss"] >= 1e-4 * record["variation"]:
+            solution.notes = _on_start(task, "poor_fit")
+        fit = Fit(record_of(task, solution), Training.of(task, solution))
+        if self.hopeless[index]:
+            fit._record.notes = (*task.dataset.notes, _HOPELESS)
+        return fit
+
+
+def _on_start(task: Task, code: str) -> tuple[Note, ...]:
+    """What the search has to say of the user's start."""
+    return tuple(note for note in optimise(task).notes if note.code == code)
+
+
+_RESTARTED = Note(
+    "start_improved", "The start given failed, so a search found these values instead. Leave the start out."
+)

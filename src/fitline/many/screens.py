@@ -1,0 +1,93 @@
+"""Cheap tests on whole stacks of residuals, which spare most curves the verdict of a single fit."""
+
+import math
+
+import numpy as np
+
+from fitline.engines.problem import Problem
+from fitline.formula.expression import ONE
+from fitline.inference.residuals import NORMAL_MAD, runs_in_streaks
+from fitline.many.stacks import Stack, evaluate, orders_of, reordered
+from fitline.search.structure import structure_of
+from fitline.solvers.newton import CONVERGED, NOT_FINITE
+
+_MOST_COLUMNS = 4
+_SATURATED = 1e-6
+_SAFE_INFLATION = 1e7
+
+
+def row_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", left, right)
+
+
+def examine(problem: Problem, stack: Stack, residuals: np.ndarray, found: np.ndarray) -> None:
+    """Fill in `rss`; the response's `variation` about its mean; `streak`, how far neighbouring residuals
+    are alike, in standard deviations of chance; and whether a single fit would call them `patterned`.
+    """
+    family, response = problem.loss.family, stack.values(problem.response)
+    if problem.weight is ONE:
+        centred = response - response.mean(axis=-1, keepdims=True)
+        found["variation"], scaled = row_dots(centred, centred), residuals
+    else:
+        weights = stack.values(problem.weight)
+        centred = response - (row_dots(response, weights) / weights.sum(axis=-1))[..., None]
+        found["variation"], scaled = row_dots(centred * weights, centred), residuals * np.sqrt(weights)
+    found["rss"] = found["cost"] if family == "squared" else row_dots(scaled, scaled)
+    found["streak"] = found["patterned"] = 0
+    found["cost"][found["status"] == NOT_FINITE] = np.inf
+    if family != "squared" and problem.model.predictor.linear:  # a coefficient may have no finite estimate
+        found["inflation"][np.abs(residuals).min(axis=1) < _SATURATED] = np.inf
+    if family == "counts":
+        scaled = scaled / np.sqrt(response - residuals)
+        scaled = np.sign(scaled - np.median(scaled, axis=1, keepdims=True))
+    if family != "classes":
+        for ordered in _orderings(problem, stack, scaled, response, residuals):
+            _find_streaks(ordered, found)
+
+
+def _orderings(
+    problem: Problem, stack: Stack, scaled: np.ndarray, response: np.ndarray, residuals: np.ndarray
+) -> list[np.ndarray]:
+    names = problem.model.predictor.columns
+    orderings = [stack.along(name, scaled) for name in names if len(names) <= _MOST_COLUMNS]
+    return orderings + ([reordered(scaled, orders_of(response - residuals))] if len(names) > 1 else [])
+
+
+def _find_streaks(residuals: np.ndarray, found: np.ndarray) -> None:
+    ends = (residuals[:, 0] ** 2 + residuals[:, -1] ** 2) / 2
+    correlation = (row_dots(residuals[:, 1:], residuals[:, :-1]) + ends) / row_dots(residuals, residuals)
+    streak = correlation * math.sqrt(residuals.shape[1])
+    found["streak"] = np.fmax(found["streak"], streak)
+    for index in np.flatnonzero((streak > 2) & (correlation > 0.24)).tolist():
+        found["patterned"][index] += runs_in_streaks(residuals[index])
+
+
+def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.ndarray:
+    """The points that `inference.residuals.outliers` would try leaving out."""
+    sizes, middle = np.abs(residuals) * np.sqrt(stack.values(problem.weight)), stack.points // 2
+    usual = np.partition(sizes, middle, axis=1)[:, middle] / NORMAL_MAD
+    reach = math.sqrt(2 * math.log(stack.points)) + 1.2
+    return sizes > np.minimum(reach * usual, np.sqrt(row_dots(sizes, sizes) / 2))[:, None]
+
+
+def is_regular(found: np.ndarray) -> np.ndarray:
+    """Whether a minimum was reached that needs no settling."""
+    return (found["status"] == CONVERGED) & (found["inflation"] < _SAFE_INFLATION)
+
+
+def significance(found: np.ndarray, dof: np.ndarray) -> np.ndarray:
+    """How much closer the curve is than a constant, in variances of the noise. NaN for flat data."""
+    return np.where(
+        found["variation"] > 0, (found["variation"] - found["rss"]) * dof / found["rss"], math.nan
+    )
+
+
+def explains_nothing(found: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """The search's test of whether a start has failed."""
+    least = np.clip((10 + 2 * found["point"].shape[1]) / used, 0.05, 0.5)
+    return found["variation"] - found["rss"] < found["variation"] * least
+
+
+def has_pole(problem: Problem, stack: Stack, points: np.ndarray) -> np.ndarray:
+    divisors = evaluate(problem.model.predictor, structure_of(problem).divisors, points, stack.columns)
+    return ((divisors.min(axis=2) < 0) & (divisors.max(axis=2) > 0)).any(axis=0)

@@ -1,0 +1,163 @@
+"""Each curve with parameters of its own: in the batch where that is sure to be right, and otherwise alone."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fitline.api import solved
+from fitline.engines.problem import Solution
+from fitline.errors import FitlineError, FormulaError
+from fitline.fitting.optimise import first_guess
+from fitline.fitting.options import Options
+from fitline.many.answers import Answers
+from fitline.many.batch import Batch
+from fitline.many.curves import Curves
+from fitline.many.forms import naturalise, strayed
+from fitline.many.learning import Learner
+from fitline.many.results import Results
+from fitline.many.screens import explains_nothing, has_pole, is_regular, significance
+from fitline.progress import progress
+from fitline.results import Fit
+from fitline.search.structure import structure_of
+from fitline.solvers.newton import CONVERGED, NOT_FINITE
+
+_FEW = 8  # so few curves are fitted alone
+_MOST_HOPELESS_ALONE = 16
+_NOISE = 30  # a significance that chance alone seldom reaches
+
+
+class Separately:
+    def __init__(self, curves: Curves, options: Options, batch: Batch | None) -> None:
+        self.curves, self.options = curves, options
+        self.alone: dict[int, Fit | FitlineError] = {}
+        self.results: Results | None = None
+        if batch is not None and _repays(batch):
+            with np.errstate(all="ignore"):
+                self.results = self._in_batch(batch)
+
+    def answers(self) -> Answers:
+        curves, results = self.curves, self.results
+        answers = Answers.blank(curves.formula.text, curves.by, curves.keys, curves.notes)
+        left = np.arange(len(curves.keys)) if results is None else np.flatnonzero(~results.answered)
+        if results is not None:
+            results.fill(answers, _standard_errors(results))
+        with progress(len(left), "Fitting curves one by one") as advance:
+            for index in left.tolist():
+                answers.enter(index, self._fit_alone(index))
+                advance(1)
+        for name in curves.formula.parameters:
+            answers.column(answers.params, name), answers.column(answers.stderr, name)
+        answers.fit_of = self.fit
+        return answers
+
+    def fit(self, index: int) -> Fit:
+        if self.results is not None and self.results.answered[index]:
+            return self.results.fit(index, self.curves.task(index, self.options))
+        if isinstance(outcome := self._fit_alone(index), FitlineError):
+            raise type(outcome)(f"The curve {self.curves.keys[index]!r} was not fitted. {outcome}")
+        return outcome
+
+    def _fit_alone(self, index: int) -> Fit | FitlineError:
+        if index not in self.alone:
+            try:
+                task = self.curves.task(index, self.options)
+                if self.results is not None and self._only_needs_settling(self.results, index):
+                    task.start, task.options = (
+                        self.results.found["point"][index],
+                        replace(self.options, search=False),
+                    )
+                self.alone[index] = solved(task)
+            except FitlineError as error:
+                if isinstance(error, FormulaError) and self.curves.formula.predictor is not None:
+                    raise  # it is the same for every curve
+                self.alone[index] = error.with_traceback(None)
+        return self.alone[index]
+
+    def _only_needs_settling(self, results: Results, index: int) -> bool:
+        """Whether the batch found the minimum, but one too ill-conditioned for it to finish."""
+        found, dof = results.found[index], results.batch.used[index] - results.batch.free
+        searched = results.batch.template.design is None and not self.options.start and self.options.search
+        ill = found["status"] == CONVERGED and not is_regular(found)
+        return bool(searched and ill and found["streak"] < 3 and significance(found, dof) > _NOISE)
+
+    def _solution_alone(self, index: int) -> Solution | None:
+        outcome = self._fit_alone(index)
+        return outcome._trained("a start").solution if isinstance(outcome, Fit) else None
+
+    def _in_batch(self, batch: Batch) -> Results:
+        problem, options, dof = batch.problem, self.options, batch.used - batch.free
+        found, wanted = batch.blank(len(dof)), batch.stacked() & (dof > 0)
+        linear, start = problem.model.predictor.linear, first_guess(batch.template)
+        searching = options.search and not linear
+        restarted = np.zeros_like(wanted)
+        if not searching or not np.isnan(start).any():
+            start = problem.within_bounds(np.nan_to_num(start, nan=1.0))
+            for members, records in batch.map(lambda stack: batch.polish(stack, start), wanted):
+                found[members] = records
+        if searching:
+            restarted = self._search(batch, found, wanted)
+        regular = wanted & is_regular(found) & (linear | (found["rss"] < (1 - 1e-9) * found["variation"]))
+        finite = wanted & (found["status"] != NOT_FINITE)
+        noise = ~(significance(found, dof) > _NOISE) & ((found["streak"] < 3) | (found["variation"] == 0))
+        hopeless = finite & ~regular & noise & (not linear)
+        if hopeless.sum() <= _MOST_HOPELESS_ALONE:
+            hopeless[:] = False
+        answered = regular | hopeless
+        for index, outcome in self.alone.items():  # the batch's record stays only where it is the better fit
+            answered[index] &= isinstance(outcome, Fit) and _has_lower_cost(found[index], outcome)
+        if searching:
+            odd = finite if np.isnan(start).any() else restarted | strayed(batch, found["point"])
+            odd = odd & (found["status"] == CONVERGED) & ~hopeless
+            failed = naturalise(
+                batch, found, odd, lambda index: self.curves.task(index, options, checked=False)
+            )
+            answered &= ~failed
+            found["status"][failed] = NOT_FINITE
+        return Results(self.curves, options, batch, found, answered, hopeless & answered, restarted)
+
+    def _search(self, batch: Batch, found: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """By the rules of a single fit. Returns the curves on which the user's start failed."""
+        learner, start = Learner(batch, found, self._solution_alone), batch.template.start
+        if np.isnan(start).any():
+            learner.improve(wanted, start)
+            if np.isnan(start[structure_of(batch.problem).nonlinear]).all():
+                return np.zeros_like(wanted)
+            learner.improved[:] = False
+        failed = (
+            (found["status"] != CONVERGED) | (found["inflation"] > 1e12) | explains_nothing(found, batch.used)
+        )
+        patterned = wanted & (found["patterned"] > 0) & bool(structure_of(batch.problem).divisors)
+        for members, poles in batch.map(
+            lambda s: has_pole(batch.problem, s, found["point"][s.members]), patterned
+        ):
+            failed[members] |= poles
+        if (failed := wanted & failed & ~learner.searched).any():
+            learner.improve(failed, np.where(batch.held, start, math.nan))
+        return learner.improved
+
+
+def _repays(batch: Batch) -> bool:
+    """A corner in the curve needs the search's own care, and intervals or folds need a whole Fit."""
+    options, problem = batch.template.options, batch.problem
+    kinked = options.search and not problem.model.predictor.linear and structure_of(problem).kinks
+    return (
+        len(batch.used) > _FEW
+        and batch.free > 0
+        and options.intervals == "wald"
+        and not (options.folds or kinked)
+    )
+
+
+def _has_lower_cost(record: np.ndarray, fit: Fit) -> bool:
+    cost = fit._trained("a cost").solution.cost
+    return bool(is_regular(record) and record["cost"] < cost * (1 - 1e-6) - 1e-20 * record["variation"])
+
+
+def _standard_errors(results: Results) -> np.ndarray:
+    batch, roots = results.batch, results.found["root"]
+    to_user = batch.problem.model.to_user
+    roots = roots if to_user is None else (roots.reshape(-1, len(to_user)) @ to_user.T).reshape(roots.shape)
+    with np.errstate(all="ignore"):
+        variances = batch.variance_factor(results.found["rss"], batch.used - batch.free)
+        return np.sqrt(np.einsum("cij,cij->cj", roots, roots) * np.reshape(variances, (-1, 1)))
