@@ -11,8 +11,9 @@ import matplotlib
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
+from fitline.display.explanation import explanation_of
 from fitline.display.plots.figures import private_figure
-from fitline.display.plots.kinds import KINDS
+from fitline.display.plots.kinds import DRAW
 from fitline.display.plots.replay import replay_of
 from fitline.display.plots.scene import Scene
 from fitline.display.summary import summary_html
@@ -25,8 +26,6 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "fitline", "svg.image_inline": T
 
 
 def write_report(record: Record, training: Training, path: str | PathLike[str]) -> None:
-    from fitline.display.explanation import explanation_of
-
     with replacing(Path(path), training.task.dataset.paths) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         explanation = explanation_of(training.checked())._repr_html_()
@@ -35,7 +34,7 @@ def write_report(record: Record, training: Training, path: str | PathLike[str]) 
             : 2 + (len(scene.numbers) + len(scene.categories) > 1)
         ]:
             figure = private_figure()
-            KINDS[kind](scene, figure)
+            DRAW[kind](scene, figure)
             pictures[kind] = _as_address(figure)
         replay = replay_of(scene)
         environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)

@@ -13,6 +13,8 @@ from fitline.display.plots import style
 from fitline.display.plots.scene import Scene
 from fitline.display.plots.style import Target
 from fitline.errors import FitlineError, counted
+from fitline.fitting.diagnosis import rounded_down
+from fitline.fitting.learning import descent_history, largest_stable_rate
 
 _MOST_STEPS_DRAWN = 3000
 _SHARES_OF_STABLE = (0.01, 0.1, 0.7, 1.05)
@@ -21,15 +23,13 @@ _USUAL_EPOCHS = 100
 
 def draw_learning(scene: Scene, target: Target) -> None:
     ax, costs = style.axes_in(target), scene.training.history.cost
-    step = "epoch" if scene.training.task.options.descends else "iteration"
-    draw_costs(ax, [costs], step)
-    ends = f"from {figure(costs[0])} to {figure(costs[-1])}" if len(costs) else ""
-    style.heading(ax, f"The cost over {counted(len(costs), step)}", ends)
+    draw_costs(ax, [costs], scene.step_name)
+    first, last = figure(costs[0]), figure(costs[-1])
+    ends = f"from {first} to {last}" if first != last else f"it began at {first}, and hardly moved"
+    style.heading(ax, f"The cost over {counted(len(costs), scene.step_name)}", ends)
 
 
 def draw_rates(scene: Scene, target: Target, rates: Any = None, epochs: int | None = None) -> None:
-    from fitline.fitting.learning import descent_history, largest_stable_rate
-
     task = scene.small_task
     stable = largest_stable_rate(task, scene.training.solution)
     known = 0 < stable < math.inf
@@ -45,11 +45,12 @@ def draw_rates(scene: Scene, target: Target, rates: Any = None, epochs: int | No
     ax = style.axes_in(target)
     lines = draw_costs(ax, runs, "epoch", ceiling=30 * runs[0][0])
     labels = [
-        f"{rate:g}: " + (f"reaches {figure(costs[-1])}" if costs[-1] <= costs[0] else "diverges")
+        f"{rate:g}: "
+        + (f"reaches {figure(costs[-1])}" if len(costs) == epochs and costs[-1] <= costs[0] else "diverges")
         for rate, costs in zip(rates, runs, strict=True)
     ]
     style.legend(ax, list(zip(lines, labels, strict=True)), "learning rate")
-    limit = f"rates below about {figure(stable, 3)} are stable" if known else ""
+    limit = f"rates up to {rounded_down(stable):g} are stable" if known else ""
     style.heading(ax, "Gradient descent at several rates", limit, scene.sampled(task.problem.source.count))
 
 
@@ -67,7 +68,7 @@ def draw_costs(ax: Axes, runs: list[np.ndarray], step: str, ceiling: float = mat
         ax.set_yscale("log")
         ax.set_ylim(*np.exp(style.padded(np.log(positive.clip(1e-200, 1e200)))))
     else:
-        ax.set_ylim(style.padded(shown))
+        ax.set_ylim(style.padded(np.outer(shown, (0.999, 1.001))))  # rounding is not worth magnifying
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=(1, 2, 5, 10), min_n_ticks=1))
     style.name_axes(ax, step, "cost")
     return lines

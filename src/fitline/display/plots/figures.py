@@ -11,10 +11,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fitline.errors import FitlineError, listed
+from fitline.display.plot_choices import check_figure_name
+from fitline.errors import FitlineError
 from fitline.tables.writing import replacing
 
-SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".eps")
 _LAYOUT: dict[str, Any] = {"figsize": (7.2, 4.8), "layout": "constrained"}
 _MOST_WINDOWS = 16
 _held: deque[Figure] = deque()  # by pyplot, oldest first
@@ -72,7 +72,6 @@ def _release(figure: Figure) -> None:
 def save_figure(figure: Figure, path: str | PathLike[str], keep: Iterable[Path] = ()) -> None:
     """Write it whole or not at all, and never over a file in `keep`."""
     _release(figure)
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise FitlineError(f"Cannot write a plot as {path}. Its name may end in {listed(SUFFIXES, 20)}.")
+    check_figure_name(path)
     with replacing(Path(path), keep) as draft:
         figure.savefig(draft, dpi=150)

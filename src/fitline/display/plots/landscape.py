@@ -13,9 +13,11 @@ from fitline.display.plots.scene import Scene
 from fitline.display.plots.style import BLUE, ORANGE, SLATE, Target
 from fitline.engines.problem import History
 from fitline.errors import FitlineError, listed
+from fitline.fitting.terrain import Terrain
 from fitline.inference.record import Record
 from fitline.kernels.summary import COST
-from fitline.solvers.newton import L1, L2, LOWER, UPPER
+from fitline.solvers.gradient_descent import penalty
+from fitline.solvers.newton import LOWER, UPPER
 
 _GRID, _CURVE = 71, 400
 _MOST_STEPS_DRAWN = 2000
@@ -32,13 +34,17 @@ def points_for(record: Record, values: np.ndarray) -> np.ndarray:
 
 
 class Landscape:
-    """Other parameters stay at their fitted values."""
+    """Other parameters stay at the `bottom`: the fit, or the optimum that a descent fell short of."""
 
     def __init__(self, scene: Scene, history: History, params: str | Sequence[str] | None = None) -> None:
         self.scene, self.record, self.history = scene, scene.record, history
         self.chosen = self._choose(params)
         # A diverging run would leave the valley too small to see.
         self.tame = np.isfinite(history.params).all(axis=1) & (history.cost <= 8 * np.abs(history.cost[:1]))
+        self.bottom = self.record.values
+        if scene.training.task.options.descends and not self.record.converged:
+            terrain = Terrain(scene.small_task)
+            self.bottom = terrain.model.user_values(terrain.best.point)
         self.ranges = [self._range(index) for index in self.chosen]
 
     def _choose(self, params: str | Sequence[str] | None) -> list[int]:
@@ -53,15 +59,11 @@ class Landscape:
         return [names.index(name) for name in wanted]
 
     def _range(self, index: int) -> tuple[float, float]:
-        """The path, and a few standard errors around the fit."""
-        record, walked = self.record, self.history.params[self.tame, index]
-        value, share = (
-            record.values[index],
-            self.scene.small_task.problem.source.count / record.statistics.n_used,
-        )
-        error = np.nan_to_num(record.errors[index] / np.sqrt(min(share, 1)), posinf=0)
-        reach = max(min(4 * error, 3 * abs(value) + np.ptp(np.append(walked, value))), 0.0)
-        reach = max(reach, 0.6 * np.abs(walked - value).max(initial=0))
+        """The path, and a few standard errors around the bottom: those of the rows that are drawn."""
+        value, walked = self.bottom[index], self.history.params[self.tame, index]
+        share = self.scene.small_task.problem.source.count / self.scene.training.task.dataset.source.count
+        error = np.nan_to_num(self.record.errors[index], posinf=0) / np.sqrt(share)
+        reach = max(4 * error, 0.5 * np.abs(walked - value).max(initial=0))
         if reach <= 1e-9 * abs(value):
             reach = abs(value) / 2 or 1.0
         return style.padded(np.append(walked, (value - reach, value + reach)), 0.08)
@@ -70,12 +72,12 @@ class Landscape:
         """The mean cost at each row of values for the chosen parameters; NaN out of bounds."""
         task = self.scene.small_task
         problem, limits = task.problem, task.problem.constraints
-        values = np.tile(self.record.values, (len(places), 1))
+        values = np.tile(self.bottom, (len(places), 1))
         values[:, self.chosen] = places
         points = points_for(self.record, values)
         costs = np.array([problem.summarise(point, False)[COST] for point in points])
         with np.errstate(all="ignore"):
-            costs += np.abs(points) @ limits[L1] + points**2 @ limits[L2] / 2
+            costs += penalty(limits, points)
         allowed = ((limits[LOWER] <= points) & (points <= limits[UPPER])).all(axis=1)
         return np.where(allowed & np.isfinite(costs), costs / task.total_weight, np.nan)
 
@@ -88,19 +90,27 @@ class Landscape:
         self.draw_ground(ax)
         entries: list[tuple[Any, str]] = []
         if len(self.history.cost) > 1:
-            x, y = self.positions(self.history.params[style.thinned(len(self.tame), _MOST_STEPS_DRAWN)]).T
-            (path,) = ax.plot(
-                x, y, color=ORANGE, linewidth=1.3, marker="o", markersize=3, markevery=slice(60)
-            )
+            shown = min(self.tame.sum() + 2, len(self.tame))
+            x, y = self.positions(self.history.params[style.thinned(shown, _MOST_STEPS_DRAWN)]).T
+            (path,) = ax.plot(x, y, color=ORANGE, linewidth=1.3, marker="o" * int(shown <= 200), markersize=3)
             (start,) = ax.plot(
                 x[0], y[0], "o", color="white", markeredgecolor=ORANGE, markeredgewidth=2, ms=8
             )
             entries += [(start, "start"), (path, "path")]
-        style.legend(ax, [*entries, (self.mark_fit(ax), "fit")])
+        style.legend(ax, entries + self.mark_ends(ax))
 
-    def mark_fit(self, ax: Axes) -> Any:
-        x, y = self.positions(self.record.values[None]).T
-        return ax.plot(x, y, "*", markersize=13, color=SLATE, markeredgecolor="white", markeredgewidth=0.6)[0]
+    def mark_ends(self, ax: Axes) -> list[tuple[Any, str]]:
+        """Returns entries for a legend."""
+        ends = [(self.record.values, "*", 13, SLATE, "fit")]
+        if self.bottom is not self.record.values:
+            ends = [(self.record.values, "s", 7, ORANGE, "end"), (self.bottom, "*", 13, SLATE, "optimum")]
+        return [
+            (
+                ax.plot(*self.positions(values[None]).T, shape, ms=size, color=ink, mec="white", mew=0.6)[0],
+                name,
+            )
+            for values, shape, size, ink, name in ends
+        ]
 
     def draw_ground(self, ax: Axes) -> None:
         names = [self.record.model.names[index] for index in self.chosen]
@@ -111,7 +121,7 @@ class Landscape:
         ax.set_xlim(self.ranges[0])
         ax.locator_params(nbins=6)
         style.name_axes(ax, *[*names, "cost"][:2])
-        sliced = "other parameters at their fitted values" * (len(names) < self.record.model.size)
+        sliced = "other parameters at their best values" * (len(names) < self.record.model.size)
         title = "The cost curve" if len(names) == 1 else "The cost surface"
         style.heading(ax, title, sliced, self.scene.sampled(self.scene.small_task.problem.source.count))
 

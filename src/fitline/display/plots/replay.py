@@ -1,5 +1,6 @@
 """A descent as a film: one still backdrop, and for each frame the shapes that move over it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,10 +20,14 @@ from fitline.display.plots.view import Trace
 from fitline.display.plots.views import flat_view
 from fitline.engines.problem import History
 from fitline.engines.source import spread_out
+from fitline.errors import DataError
+from fitline.fitting.learning import descent_history
 from fitline.kernels.summary import COST
 
 _FRAMES = 80
 _ENOUGH_STEPS = 8
+_MOST_EPOCHS = 400
+_NEARBY = 0.7
 _MOST_POINTS = 600  # that move in one frame
 _MOST_VALUES_SHOWN = 6
 _DPI = 200  # of the film's own coordinates, which are whole numbers
@@ -42,12 +47,14 @@ def replay_of(scene: Scene) -> Replay:
     backdrop.set(size_inches=(10, 5.6), dpi=_DPI)
     axes = backdrop.subplot_mosaic([["data", "cost"], ["fall", "fall"]], height_ratios=(4, 1))
     data, cost, fall = (style.tidy(axes[name]) for name in ("data", "cost", "fall"))
-    view, landscape = flat_view(scene), Landscape(scene, history)
+    landscape = Landscape(scene, history)
+    best = replace(scene.record, point=points_for(scene.record, landscape.bottom))
+    view = flat_view(Scene(best, scene.training))  # framed for a good fit, even if this one diverged
     view.draw_data(data)
     style.legend(data, view.entries, view.legend_title)
     style.heading(data, "The model over the data", view.remark, scene.sampled())
     landscape.draw_ground(cost)
-    landscape.mark_fit(cost)
+    landscape.mark_ends(cost)
     draw_costs(fall, [history.cost], step)
     fall.locator_params("y", **{"numticks" if fall.get_yscale() == "log" else "nbins": 4})
     backdrop.draw_without_rendering()
@@ -82,19 +89,40 @@ def replay_of(scene: Scene) -> Replay:
 
 def _watchable(scene: Scene) -> tuple[History, str, str]:
     """The path to show, what one step of it is called, and a sentence about it."""
-    from fitline.fitting.learning import descent_history
+    own, record = scene.training.history, scene.record
+    if scene.training.task.options.descends:
+        return own, scene.step_name, "This is the path that the fit took."
+    if _steps_that_show(own) < _ENOUGH_STEPS and len(record.fixed) < record.model.size:
+        # From the usual start, a curve may slide into another valley than the one that the search found.
+        nearby = dict(zip(record.model.names, (_NEARBY * record.values).tolist(), strict=True))
+        for start in (scene.training.task.options.start, nearby):
+            descent = _descent_from(scene, start)
+            if descent is not None and _steps_that_show(descent) > _steps_that_show(own):
+                return (
+                    descent,
+                    "epoch",
+                    "The fit took a shorter way. Here gradient descent lowers the same cost.",
+                )
+    return own, scene.step_name, "These are the Newton steps that finished the fit."
 
-    own, task = scene.training.history, scene.small_task
-    if task.options.descends:
-        return own, "epoch", "This is the path that the fit took."
-    if len(own.cost) < _ENOUGH_STEPS and len(scene.record.fixed) < scene.record.model.size:
-        descent = descent_history(task, None, None)
-        goal = task.problem.summarise(scene.record.point, False)[COST] / task.total_weight
-        if len(descent.cost) > len(own.cost) and descent.cost[-1] - goal <= 0.01 * (descent.cost[0] - goal):
-            story = "The fit took a shorter way. This is how gradient descent reaches the same place."
-            return descent, "epoch", story
-    ended = History(np.append(own.cost, own.cost[-1:]), np.vstack((own.params, scene.record.values)))
-    return ended, "iteration", "These are the Newton steps that finished the fit."
+
+def _descent_from(scene: Scene, start: Mapping[str, float]) -> History | None:
+    """Up to where it has all but reached the fit's cost. None if it does not come near."""
+    task = scene.small_task
+    try:
+        costs, values = descent_history(
+            replace(task, options=replace(task.options, start=start)), None, _MOST_EPOCHS
+        )
+    except DataError:  # the cost is undefined there
+        return None
+    gaps = costs - task.problem.summarise(scene.record.point, False)[COST] / task.total_weight
+    needed = np.count_nonzero(gaps > 1e-7 * gaps[0]) + 1
+    return History(costs[:needed], values[:needed]) if gaps[-1] <= 1e-3 * gaps[0] else None
+
+
+def _steps_that_show(history: History) -> int:
+    """How many come before the cost has all but settled."""
+    return int(np.count_nonzero(history.cost - history.cost[-1:] > 1e-3 * np.abs(history.cost[-1:])))
 
 
 def _path(ax: Axes, trace: Trace) -> str:

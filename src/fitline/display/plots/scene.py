@@ -14,12 +14,14 @@ from fitline.display.plots.style import AS_TYPED
 from fitline.errors import FitlineError
 from fitline.fitting.task import Task
 from fitline.fitting.training import Training
+from fitline.formula.expression import ONE
 from fitline.inference import prediction
 from fitline.inference.importance import importance_of
 from fitline.inference.record import Record
 from fitline.inference.residuals import standardised
 from fitline.kernels.rows import Rows
 from fitline.models.encoding import Variable
+from fitline.solvers.grid import GridSearch
 
 _CELLS_PER_PASS = 30_000
 
@@ -129,10 +131,11 @@ class Scene:
         task = self.training.task
         count = min(max(_CELLS_PER_PASS // self.record.model.size, 500), 2000)
         problem = task.problem.on_rows(self.rows).on_sample(count)
-        weight = problem.spreads(self.record.point, problem.weight)[0].total
-        return replace(
-            task, problem=problem, dataset=replace(task.dataset, source=problem.source), total_weight=weight
-        )
+        parts = tuple(task.dataset.spreads)
+        spreads = dict(zip(parts, problem.source.spreads(parts), strict=True))
+        weight = problem.source.count if problem.weight is ONE else spreads[problem.weight].total
+        dataset = replace(task.dataset, source=problem.source, spreads=spreads)
+        return replace(task, problem=problem, dataset=dataset, total_weight=weight)
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -163,6 +166,18 @@ class Scene:
     def response_label(self) -> str:
         label, classes = self.record.formula.response_label, self.record.classes
         return f"P({label} = {classes[1]})" if len(classes) == 2 else f"P({label})" if classes else label
+
+    @property
+    def step_name(self) -> str:
+        """What one row of the fit's history is."""
+        options = self.training.task.options
+        return (
+            "improvement"
+            if isinstance(options.solver, GridSearch)
+            else "epoch"
+            if options.descends
+            else "iteration"
+        )
 
     @property
     def importance(self) -> dict[str, float]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
 from fitline.display.digits import figure
 
@@ -45,6 +46,10 @@ def tidy(ax: Axes) -> Axes:
     ax.tick_params(which="both", color=GREY, labelsize="small")
     ax.grid(color=GREY, alpha=0.15, linewidth=0.6)
     ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.get_offset_text().set(fontsize="small", horizontalalignment="right")  # clear of the heading
+        if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+            formatter.set_powerlimits((-5, 7))
     return ax
 
 
@@ -63,7 +68,8 @@ def dots(count: int, ink: str = SLATE, shape: str = "o") -> dict[str, Any]:
 
 
 def jitter(count: int, reach: float) -> np.ndarray:
-    return np.random.default_rng(0).uniform(-reach, reach, count)
+    """Offsets by the golden ratio, which spread any run of rows evenly."""
+    return reach * (2 * ((np.arange(count) * 0.6180339887 + 0.5) % 1) - 1)
 
 
 def name_axes(ax: Axes, x: str, y: str) -> None:
@@ -82,9 +88,7 @@ def heading(ax: Axes, title: str, *remarks: str) -> None:
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     small = textwrap.wrap(" · ".join(filter(None, remarks)), max(int(16 * inches), 20), max_lines=3)
     title = textwrap.fill(title, max(int(12 * inches), 20), max_lines=2, placeholder=" …")
-    ax.set_title(
-        title, loc="left", fontsize="medium", fontweight="semibold", pad=7 + 11 * len(small), **AS_TYPED
-    )
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", pad=7 + 11 * len(small), **AS_TYPED)
     if small:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
         ax.annotate("\n".join(small), (0, 1), (0, 4), color=GREY, fontsize="small", **place, **AS_TYPED)
@@ -102,7 +106,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = Non
         title=title,
         fontsize="small",
         title_fontsize="small",
-        edgecolor="none",
+        edgecolor="#D5D9DE",
         **(beside if len(labels) > 5 else {"loc": "best"}),
     )
     box.get_title().set(**AS_TYPED)

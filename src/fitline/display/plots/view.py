@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from fitline.display.digits import figure
 from fitline.display.plots.scene import Scene
 from fitline.display.plots.style import AS_TYPED, COLOURS, SLATE, colour, dots, marker
 from fitline.inference import prediction
@@ -68,7 +69,7 @@ class View(ABC):
         self.entries.append((stars, "new"))
         if len(x) <= _MOST_NEW_NAMED:
             for *place, value in zip(x, y, prediction.predict(self.scene.record, self.new), strict=True):
-                text = str(value) if self.scene.record.classes else f"{value:.4g}"
+                text = str(value) if self.scene.record.classes else figure(value)
                 ax.annotate(
                     text, tuple(place), (8, 6), textcoords="offset points", fontsize="small", **AS_TYPED
                 )

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -117,12 +118,13 @@ def draw_fit(scene: Scene, target: Target, new: Any = None) -> None:
     view = flat_view(scene, new)
     has_depth = isinstance(target, Figure) or target.name == "3d"
     if has_depth and len(scene.numbers) == 2 and not scene.categories and not record.classes:
-        ax = _draw_surface(scene, target)
+        ax, view.remark = _draw_surface(scene, target), "orange rows lie above the surface" * scene.has_rows
     else:
         if isinstance(target, Figure) and isinstance(view, Curves) and scene.has_rows and not record.classes:
             target.set_figheight(5.4)
             target, below = target.subplots(2, sharex=True, height_ratios=(3.4, 1))
             view.draw_residuals(style.tidy(below))
+            target.figure.align_ylabels()
         ax = style.axes_in(target)
         view.draw_data(ax)
         view.draw_model(ax)
@@ -147,7 +149,8 @@ def _draw_surface(scene: Scene, target: Target) -> Any:
     ax: Any = target
     if isinstance(target, Figure):
         target.set_figheight(6)
-        ax = target.add_subplot(projection="3d")
+        with rc_context({"grid.color": "#E3E6EA"}):  # 3-D axes have no other way to set it
+            ax = target.add_subplot(projection="3d")
     across, deep = (scene.feature(name, may_be_log=False) for name in scene.numbers)
     x, y = np.meshgrid(across.steps(49), deep.steps(49))
     z = means_at(scene.record, rows_at(scene.record, {across.name: x, deep.name: y})).reshape(x.shape)
@@ -166,10 +169,11 @@ def _draw_surface(scene: Scene, target: Target) -> Any:
             ax.plot(x[chosen], y[chosen], observed[chosen], **style.dots(len(x), ink))
     across.mark(ax)
     deep.mark(ax, "y")
-    ax.set_zlabel(scene.response_label, labelpad=10, **AS_TYPED)
+    ax.set_zlabel(scene.response_label, labelpad=16, **AS_TYPED)
     ax.tick_params(labelsize="small")
+    ax.tick_params("z", pad=7)
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
         axis.set_pane_color((0, 0, 0, 0))
     ax.view_init(20, -125)
-    ax.set_box_aspect(None, zoom=0.92)
+    ax.set_box_aspect(None, zoom=1)
     return ax
