@@ -1,4 +1,4 @@
-"""Many small fits in one compiled loop: curves, starting points or resamples. One small fit is a batch of one."""
+"""Many small fits in one compiled loop: curves, starts or resamples. One small fit is a batch of one."""
 
 from typing import NamedTuple
 
@@ -77,8 +77,8 @@ def run_batch(
     if spans is None:
         spans = np.array(((rows.first, rows.stop, 0),), dtype=np.int64)
     _minimise_each(
-        tape.code, objective.layout, rows.sources(tape), spans, problem.constraints, np.array(controls, dtype=float),
-        memory, inputs, outcomes, roots, residuals, history,
+        tape.code, objective.layout, rows.sources(tape), spans, problem.constraints,
+        np.array(controls, dtype=float), memory, inputs, outcomes, roots, residuals, history,
     )  # fmt: skip
     return outcomes
 
@@ -134,8 +134,8 @@ def _minimise_each(
         for k in range(CONTROLS):
             state.numbers[k] = pointer(controls)[k]
         status = _minimise(
-            boot(pointer(tape), workspace, pointer(sources), span[2]), layout, span[0], span[1], state, summary,
-            pointer(inputs) + task * inputs.shape[1],
+            boot(pointer(tape), workspace, pointer(sources), span[2]), layout, span[0], span[1],
+            state, summary, pointer(inputs) + task * inputs.shape[1],
             pointer_or_null(residuals) + task * residuals.shape[1] * (residuals.shape[0] > 1),
             pointer_or_null(history),
         )  # fmt: skip

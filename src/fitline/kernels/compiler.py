@@ -12,7 +12,8 @@ from typing import Any, TypeVar, cast, get_type_hints
 import numba
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, event
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -22,14 +23,15 @@ from platformdirs import user_cache_path
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: it would delete NaN checks and break compensated sums.
-_OPTIONS = {"error_model": "numpy"}
+# Kernels allocate nothing, so they go without Numba's runtime and its reference counts.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
 _CACHE = Path(numba.config.CACHE_DIR or user_cache_path("fitline"))
 
 
 def inlined(function: F) -> F:
     """A small function that is merged into the compiled code that calls it."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(**_OPTIONS)(function))
 
 
 def routine(function: F) -> F:
@@ -41,7 +43,7 @@ def routine(function: F) -> F:
     compiled = CFunc(function, (arguments, result), locals={}, options=_OPTIONS)
     _keep_on_disk(compiled, function)
     # Loops on lanes are vectorised already; LLVM's further efforts cost seconds and gain nothing.
-    with event.install_listener("numba:run_pass", _Announcer()), _configured(LOOP_VECTORIZE=0):
+    with _configured(LOOP_VECTORIZE=0):
         compiled.compile()
     symbol = f"{function.__module__}.{function.__name__}"
     binding.add_symbol(symbol, compiled.address)
@@ -93,11 +95,28 @@ def _numba_type(hint: Any) -> Any:
     return _SCALARS.get(hint) or hint.__metadata__[0]
 
 
+class _DiskCache(FunctionCache):
+    """Numba's own first imports all that it could ever compile, half a second that loading does not need."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            if (found := self._load_overload(signature, context)) is not None:
+                return found
+        _announce()
+        context.refresh()
+        return None
+
+
+@cache
+def _announce() -> None:
+    print("fitline: compiling once for this machine; later runs start at once.", file=sys.stderr)
+
+
 def _keep_on_disk(compiled: Any, function: Callable[..., Any]) -> None:
     # Numba notices a change in a function's own file only; the folder's name covers its callees.
     # If nowhere is writable it raises RuntimeError, and each process compiles for itself.
     with _configured(CACHE_DIR=str(_CACHE / _stamp(function.__module__))), suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _DiskCache(function)
 
 
 @contextmanager
@@ -125,17 +144,3 @@ def _stamp(module_name: str) -> str:
     callees = sorted(home for home in homes - {module_name} if home.startswith("fitline."))
     source = Path(inspect.getfile(module)).read_bytes()
     return f"{zlib.crc32(source + ''.join(map(_stamp, callees)).encode()):08x}"
-
-
-class _Announcer(event.Listener):
-    """Explains the pause, the first time that a routine is not found on disk."""
-
-    announced = False
-
-    def on_start(self, started: Any) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            print("fitline: compiling once for this machine; later runs start at once.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass

@@ -28,7 +28,7 @@ def _product(u: Pair, v: Pair) -> Pair:
 def doubled_gradient(
     table: np.ndarray, factors: np.ndarray, coefficients: np.ndarray, centres: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add Σ weight·residual·term to `sums` (terms × 2·WIDTH), with raw terms in the residual and centred ones after.
+    """Add Σ weight·residual·centred term to `sums` (terms × 2·WIDTH). The residual is from raw terms.
 
     `table` holds the bases, the response and the weight, padded to whole lanes with rows of weight 0.
     Row j of `factors` lists the bases whose product is term j, then -1.

@@ -27,6 +27,8 @@ def per_row(parts: Sequence[Expr]) -> set[Expr]:
 def _in_primitives(expr: Expr) -> Expr:
     u, v = (expr.args[0], expr.args[-1]) if expr.args else (ZERO, ZERO)
     match expr.op:
+        case "column":  # the machine centres and scales a column as it reads it
+            return node("column", ZERO, ONE, value=expr.value)
         case "neg":
             return node("mul", MINUS_ONE, u)
         case "pow":
@@ -87,8 +89,9 @@ class _Fusion:
         self.varying = per_row(parts)
         self.new: dict[Expr, Expr] = {}
         self.factors: dict[Expr, tuple[list[Expr], list[Expr]]] = {}  # scalar ones, and per-row ones
+        self.chains: dict[Expr, tuple[Expr, ...]] = {}
         for expr in parts:
-            self.new[expr] = self._fuse(expr) if expr in self.varying and expr.args else expr
+            self.new[expr] = self._fuse(expr) if expr in self.varying and expr.op != "column" else expr
         self.fused = self.new[root]
 
     def _fuse(self, expr: Expr) -> Expr:
@@ -97,11 +100,29 @@ class _Fusion:
         if expr.op == "div" and expr.args[1] not in self.varying:
             return self._product(expr, (expr.args[0], node("div", ONE, expr.args[1])))
         args = [self.new[arg] for arg in expr.args]
+        if (
+            expr.op == "sub"
+            and args[0].op == "column"
+            and args[0].args == (ZERO, ONE)
+            and expr.args[1] not in self.varying
+        ):
+            return node("column", args[1], ONE, value=args[0].value)
         if expr.op == "add":
             for k in (1, 0):
                 if self._mergeable(expr.args[k]) and args[k].op == "mul":
-                    return node("muladd", *args[k].args, args[1 - k])
+                    return self._multiply_add(expr, args[k], expr.args[1 - k])
         return node(expr.op, *args)
+
+    def _multiply_add(self, expr: Expr, product: Expr, rest: Expr) -> Expr:
+        """Four in a row that each multiply by a parameter become one operation: linear models are long."""
+        row, factor = product.args
+        if factor.op == "parameter":
+            chain = self.chains.get(rest) if self._mergeable(rest) else None
+            operands = (*(chain or (self.new[rest],)), factor, row)
+            if len(operands) == 9:
+                return node("combine", *operands)
+            self.chains[expr] = operands
+        return node("muladd", row, factor, self.new[rest])
 
     def _mergeable(self, expr: Expr) -> bool:
         return self.uses[expr] == 1 and expr in self.varying
@@ -119,6 +140,8 @@ class _Fusion:
         pending = [self.new[row] for row in rows]
         if scalars:
             pending.append(reduce(lambda u, v: node("mul", u, v), scalars))
+        if len(rows) == 1 and pending[0].op == "column" and pending[0].args[1] is ONE:
+            return node("column", pending[0].args[0], pending[1], value=pending[0].value)
         if len(pending) == 2 and self._mergeable(rows[0]) and pending[0].op == "sub":
             return node("submul", *pending[0].args, pending[1])
         while len(pending) > 1:

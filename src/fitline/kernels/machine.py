@@ -1,6 +1,7 @@
 """The one compiled evaluator. It runs any tape over a block of rows, so a new formula compiles nothing.
 
-A tape is an int64 array: a header, the constants, then instructions `(operation, result, a, b, c)`.
+A tape is an int64 array: a header, the constants, then two lists of instructions (the prelude and the
+body), each `(operation, result, a, b, c)`.
 Operands are offsets into the registers. Offsets from zero up hold one value per row of the block, the
 outputs first. Negative offsets hold what is the same on every row: the inputs (parameters, then
 settings), the constants, and what the tape's prelude works out from those.
@@ -20,32 +21,35 @@ from fitline.kernels.simd import (
     address_of,
     any_lane,
     as_floats,
+    as_ints,
     floats_at,
     gather,
     load,
+    multiply_add,
     prefetch,
     select,
     splat,
     square_root,
     store,
+    transposed,
     with_sign_of,
 )
 
 BLOCK = 128
 PITCH = BLOCK + 8  # registers a power of two apart would compete for the same cache sets
 
-INPUTS, CONSTANTS, PRELUDE, BODY, SCALAR_SPACE, HEADER = range(6)
+INPUTS, CONSTANTS, BODY, SCALAR_SPACE, HEADER = range(5)
 INSTRUCTION = 5
 SOURCE = 3  # a column is its address, then its strides in bytes from row to row and from curve to curve
 
 OPERATIONS = (
     *("column", "copy", "add", "sub", "mul", "mul3", "muladd", "submul", "div", "exp", "log", "sin", "cos"),
     *("power", "log1p", "tanh", "sqrt", "abs", "sign", "min", "max", "lt", "le", "eq", "where"),
-    *("pick", "expm1", "tan", "asin", "acos", "atan", "sinh", "erf"),
+    *("pick", "expm1", "tan", "asin", "acos", "atan", "sinh", "erf", "combine", "stop"),
 )
 (COLUMN, COPY, ADD, SUB, MUL, MUL3, MULADD, SUBMUL, DIV, EXP, LOG, SIN, COS) = range(13)
 (POWER, LOG1P, TANH, SQRT, ABS, SIGN, MIN, MAX, LT, LE, EQ, WHERE) = range(13, 25)
-(PICK, EXPM1, TAN, ASIN, ACOS, ATAN, SINH, ERF) = range(25, 33)
+(PICK, EXPM1, TAN, ASIN, ACOS, ATAN, SINH, ERF, COMBINE, STOP) = range(25, 35)
 
 
 class Machine(NamedTuple):
@@ -53,12 +57,28 @@ class Machine(NamedTuple):
     registers: Floats
     sources: Ints
     curve: int  # which row of the columns that hold curves × points
+    ahead: Ints  # the next address to prefetch, and where to stop
 
 
 @inlined
 def boot(tape: Ints, workspace: Floats, sources: Ints, curve: int) -> Machine:
-    aligned = (address_of(workspace + tape[SCALAR_SPACE]) + 63) & -64
-    return Machine(tape, floats_at(aligned), sources, curve)
+    ahead = as_ints(workspace)
+    ahead[0] = ahead[1] = 0
+    aligned = (address_of(workspace + (2 + tape[SCALAR_SPACE])) + 63) & -64
+    return Machine(tape, floats_at(aligned), sources, curve, ahead)
+
+
+@inlined
+def share_ahead(ahead: Ints, per_row: int) -> int:
+    """Where a loop over the block should prefetch, at `per_row` bytes a row.
+
+    The processor foresees plain columns by itself, but not a wide 2-D array read four columns at a
+    time. Its next block is shared out among this block's loops: asked for at once, it would stall them.
+    """
+    if ahead[0] >= ahead[1]:
+        return address_of(ahead)
+    ahead[0] += per_row * BLOCK
+    return ahead[0] - per_row * BLOCK
 
 
 @inlined
@@ -68,23 +88,67 @@ def _operand(registers: Floats, offset: int, i: int) -> Lanes:
 
 
 @inlined
-def _read_column(machine: Machine, index: int, first: int, count: int, out: Floats) -> None:
-    source = machine.sources + SOURCE * index
+def _are_neighbours(machine: Machine, code: Ints) -> bool:
+    """Whether four instructions in a row read columns that lie side by side in memory."""
+    source = machine.sources + SOURCE * code[2]
+    for k in range(1, WIDTH):
+        if code[k * INSTRUCTION] != COLUMN:
+            return False
+        other = machine.sources + SOURCE * code[k * INSTRUCTION + 2]
+        if other[0] != source[0] + 8 * k or other[1] != source[1] or other[2] != source[2]:
+            return False
+    return True
+
+
+@routine
+def _read_columns(machine: Machine, code: Ints, first: int, count: int) -> int:
+    """Read (column - centre)·scale, for four instructions if that is quicker. Returns how many."""
+    r, source = machine.registers, machine.sources + SOURCE * code[2]
     stride = source[1]
     address = source[0] + first * stride + machine.curve * source[2]
+    out, centre, scale = r + code[1], load(r, code[3]), load(r, code[4])
     whole = count & -WIDTH
     if stride == 8:
         for i in range(0, whole, WIDTH):
-            store(out, i, load(floats_at(address), i))
+            store(out, i, (load(floats_at(address), i) - centre) * scale)
+    elif whole == count and _are_neighbours(machine, code):
+        if machine.ahead[1] < address + (BLOCK + 1) * stride:
+            machine.ahead[0], machine.ahead[1] = address + BLOCK * stride, address + 2 * BLOCK * stride
+        ahead = share_ahead(machine.ahead, 12)
+        b, c, d = code + INSTRUCTION, code + 2 * INSTRUCTION, code + 3 * INSTRUCTION
+        outs = r + b[1], r + c[1], r + d[1]
+        centres, scales = (
+            (load(r, b[3]), load(r, c[3]), load(r, d[3])),
+            (load(r, b[4]), load(r, c[4]), load(r, d[4])),
+        )
+        for i in range(0, count, WIDTH):
+            prefetch(ahead + 12 * i)
+            cells = transposed(address + i * stride, stride)
+            store(out, i, (cells[0] - centre) * scale)
+            store(outs[0], i, (cells[1] - centres[0]) * scales[0])
+            store(outs[1], i, (cells[2] - centres[1]) * scales[1])
+            store(outs[2], i, (cells[3] - centres[2]) * scales[2])
+        return WIDTH
     else:
-        # Neighbouring columns of a 2-D array share cache lines, so each asks for a quarter of the next block.
-        ahead = (BLOCK + (index & 3)) * stride
         for i in range(0, whole, WIDTH):
-            prefetch(address + i * stride + ahead)
-            store(out, i, gather(address + i * stride, stride))
+            store(out, i, (gather(address + i * stride, stride) - centre) * scale)
     if whole < count:
         for i in range(whole, whole + WIDTH):
-            out[i] = floats_at(address + (i if i < count else count - 1) * stride)[0]
+            out[i] = (floats_at(address + (i if i < count else count - 1) * stride)[0] - r[code[3]]) * r[
+                code[4]
+            ]
+    return 1
+
+
+@inlined
+def _combine(out: Floats, r: Floats, operands: Ints, count: int, ahead: int) -> None:
+    """The first operand, plus four products of a parameter and a register."""
+    p, q, s, t = load(r, operands[1]), load(r, operands[3]), load(r, operands[5]), load(r, operands[7])
+    start, a, b, c, d = operands[0], r + operands[2], r + operands[4], r + operands[6], r + operands[8]
+    for i in range(0, count, WIDTH):
+        prefetch(ahead + 10 * i)
+        total = multiply_add(q, load(b, i), multiply_add(p, load(a, i), _operand(r, start, i)))
+        store(out, i, multiply_add(t, load(d, i), multiply_add(s, load(c, i), total)))
 
 
 @inlined
@@ -198,16 +262,20 @@ def _one_at_a_time(operation: int, out: Floats, r: Floats, operands: Ints, count
 
 
 @routine
-def _execute(machine: Machine, code: Ints, length: int, first: int, count: int) -> None:
+def _execute(machine: Machine, code: Ints, first: int, count: int) -> None:
     registers = machine.registers
-    for at in range(0, length * INSTRUCTION, INSTRUCTION):
-        operation, out = code[at], registers + code[at + 1]
+    while code[0] != STOP:
+        operation, out, length = code[0], registers + code[1], 1
         if operation == COLUMN:
-            _read_column(machine, code[at + 2], first, count, out)
+            length = _read_columns(machine, code, first, count)
         elif operation <= DIV:
-            _arithmetic(operation, out, registers, code + (at + 2), count)
-        elif operation >= PICK or not _functions(operation, out, registers, code + (at + 2), count):
-            _one_at_a_time(operation, out, registers, code + (at + 2), count)
+            _arithmetic(operation, out, registers, code + 2, count)
+        elif operation == COMBINE:
+            _combine(out, registers, code + 2, count, share_ahead(machine.ahead, 10))
+            length = 3
+        elif operation >= PICK or not _functions(operation, out, registers, code + 2, count):
+            _one_at_a_time(operation, out, registers, code + 2, count)
+        code = code + length * INSTRUCTION
 
 
 @routine
@@ -218,12 +286,18 @@ def set_inputs(machine: Machine, inputs: Floats) -> None:
         store(machine.registers, -WIDTH * (k + 1), inputs[k])
     for k in range(tape[CONSTANTS]):
         store(machine.registers, -WIDTH * (tape[INPUTS] + k + 1), as_floats(tape)[HEADER + k])
-    _execute(machine, tape + (HEADER + tape[CONSTANTS]), tape[PRELUDE], 0, WIDTH)
+    _execute(machine, tape + (HEADER + tape[CONSTANTS]), 0, WIDTH)
 
 
 @inlined
 def run_block(machine: Machine, first: int, count: int) -> None:
     """Fill the output registers for `count` rows. Spare lanes at the end repeat the last row."""
-    tape = machine.tape
-    body = tape + (HEADER + tape[CONSTANTS] + INSTRUCTION * tape[PRELUDE])
-    _execute(machine, body, tape[BODY], first, count)
+    _execute(machine, machine.tape + machine.tape[BODY], first, count)
+
+
+@routine
+def copy_rows(register: Floats, count: int, out: Floats) -> None:
+    for i in range(0, count & -WIDTH, WIDTH):
+        store(out, i, load(register, i))
+    for i in range(count & -WIDTH, count):
+        out[i] = register[i]

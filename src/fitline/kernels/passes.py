@@ -1,32 +1,70 @@
 """The three things that Python asks of a range of rows: their values, their spread, their summary."""
 
-import math
-
 import numpy as np
 
 from fitline.kernels.compiler import inlined, kernel
-from fitline.kernels.machine import BLOCK, PITCH, boot, run_block, set_inputs
+from fitline.kernels.machine import BLOCK, PITCH, boot, copy_rows, run_block, set_inputs, share_ahead
 from fitline.kernels.simd import (
     WIDTH,
     Floats,
     floats_at,
-    lane,
     load,
     multiply_add,
     pointer,
+    prefetch,
     select,
     splat,
     store,
-    totals,
 )
-from fitline.kernels.summary import padded, read_layout, summarise
+from fitline.kernels.summary import read_layout, summarise
 
-LOW, HIGH, MEAN, SQUARES = range(4)
+_ORIGIN, _LOW, _HIGH, _SUMS, _SQUARES, TALLIES = range(0, 6 * WIDTH, WIDTH)
 
 
 @inlined
 def pointer_or_null(array: np.ndarray) -> Floats:
     return pointer(array) if array.size else floats_at(0)
+
+
+@inlined
+def _tally(tallies: Floats, is_first: bool, register: Floats, count: int, ahead: int) -> None:
+    """Sums are about the first value, so that they do not cancel."""
+    if is_first:
+        for offset in range(0, TALLIES, WIDTH):
+            store(tallies, offset, 0.0 if offset >= _SUMS else register[0])
+    origin, low, high = load(tallies, _ORIGIN), load(tallies, _LOW), load(tallies, _HIGH)
+    if count < BLOCK:
+        store(register, count, origin)
+        store(register, count + WIDTH, origin)
+    sums = squares = splat(0.0)
+    for i in range(0, count, 2 * WIDTH):
+        prefetch(ahead + 5 * i)
+        u, v = load(register, i), load(register, i + WIDTH)
+        smaller, larger = select(u < v, u, v), select(v < u, u, v)
+        low, high = select(smaller < low, smaller, low), select(high < larger, larger, high)
+        u, v = u - origin, v - origin
+        sums, squares = sums + (u + v), squares + multiply_add(u, u, v * v)
+    store(tallies, _LOW, low)
+    store(tallies, _HIGH, high)
+    store(tallies, _SUMS, load(tallies, _SUMS) + sums)
+    store(tallies, _SQUARES, load(tallies, _SQUARES) + squares)
+
+
+@inlined
+def _conclude(tallies: Floats, count: int) -> None:
+    low = high = tallies[_ORIGIN]
+    total = squares = 0.0
+    for k in range(WIDTH):
+        low = tallies[_LOW + k] if tallies[_LOW + k] < low else low
+        high = tallies[_HIGH + k] if tallies[_HIGH + k] > high else high
+        total, squares = total + tallies[_SUMS + k], squares + tallies[_SQUARES + k]
+    shift = total / count
+    tallies[0], tallies[1], tallies[2], tallies[3] = (
+        low,
+        high,
+        tallies[_ORIGIN] + shift,
+        squares - total * shift,
+    )
 
 
 @kernel
@@ -40,10 +78,10 @@ def scan_rows(
     values: np.ndarray,
     spreads: np.ndarray,
 ) -> None:
-    """Fill `values` (outputs × rows) or `spreads` (outputs × 4), whichever is not empty.
+    """Fill `values` (outputs × rows) or `spreads` (outputs × TALLIES), whichever is not empty.
 
-    A spread is the least value, the greatest, the mean, and the sum of squares about the mean.
-    The mean is not finite if any value is not.
+    A spread starts with the least value, the greatest, the mean, and the sum of squares about the
+    mean. The mean is not finite if any value is not.
     """
     machine = boot(pointer(tape), pointer(workspace), pointer(sources), 0)
     set_inputs(machine, pointer(inputs))
@@ -51,41 +89,19 @@ def scan_rows(
         count = BLOCK if start + BLOCK < stop else stop - start
         run_block(machine, start, count)
         for k in range(values.shape[0]):
-            register, out = (
-                machine.registers + k * PITCH,
-                pointer(values) + (k * values.shape[1] + start - first),
+            copy_rows(
+                machine.registers + k * PITCH, count, pointer(values) + (k * values.shape[1] + start - first)
             )
-            for i in range(count):
-                out[i] = register[i]
         for k in range(spreads.shape[0]):
-            _widen(pointer(spreads) + 4 * k, start - first, machine.registers + k * PITCH, count)
-
-
-@inlined
-def _widen(spread: Floats, seen: int, register: Floats, count: int) -> None:
-    """Merge a block into a spread. Sums are about the block's first value, so that they do not cancel."""
-    origin = register[0]
-    for i in range(count, count + 2 * WIDTH):
-        register[i] = origin
-    low = high = splat(origin)
-    sums = squares = splat(0.0)
-    for i in range(0, padded(count), 2 * WIDTH):
-        u, v = load(register, i), load(register, i + WIDTH)
-        smaller, larger = select(u < v, u, v), select(u > v, u, v)
-        low, high = select(smaller < low, smaller, low), select(larger > high, larger, high)
-        u, v = u - origin, v - origin
-        sums, squares = sums + (u + v), squares + multiply_add(u, u, v * v)
-    if seen == 0:
-        store(spread, 0, 0.0)
-        spread[LOW], spread[HIGH] = math.inf, -math.inf
-    for k in range(WIDTH):
-        spread[LOW] = lane(low, k) if lane(low, k) < spread[LOW] else spread[LOW]
-        spread[HIGH] = lane(high, k) if lane(high, k) > spread[HIGH] else spread[HIGH]
-    both = totals(sums, squares, sums, squares)
-    shift, share = lane(both, 0) / count, count / (seen + count)
-    gap = origin + shift - spread[MEAN]
-    spread[MEAN] += gap * share
-    spread[SQUARES] += lane(both, 1) - lane(both, 0) * shift + gap * seen * share * gap
+            _tally(
+                pointer(spreads) + TALLIES * k,
+                start == first,
+                machine.registers + k * PITCH,
+                count,
+                share_ahead(machine.ahead, 5),
+            )
+    for k in range(spreads.shape[0]):
+        _conclude(pointer(spreads) + TALLIES * k, stop - first)
 
 
 @kernel

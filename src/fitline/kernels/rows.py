@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.formula.expression import Expr
-from fitline.kernels.machine import SOURCE
-from fitline.kernels.passes import scan_rows
+from fitline.kernels.machine import INPUTS, SOURCE
+from fitline.kernels.passes import TALLIES, scan_rows
 from fitline.kernels.tape import Tape, assemble
 
 NO_VECTOR, NO_MATRIX = np.empty(0), np.empty((0, 0))
@@ -107,12 +107,16 @@ class Rows:
         return values
 
     def spreads(self, tape: Tape, inputs: np.ndarray = NO_VECTOR) -> list[Spread]:
-        spreads = np.empty((tape.outputs, 4))
+        spreads = np.empty((tape.outputs, TALLIES))
         self._scan(tape, inputs, NO_MATRIX, spreads)
         count = self.count
-        return [Spread(low, high, mean, squares, count) for low, high, mean, squares in spreads.tolist()]
+        return [
+            Spread(low, high, mean, squares, count) for low, high, mean, squares in spreads[:, :4].tolist()
+        ]
 
     def _scan(self, tape: Tape, inputs: np.ndarray, values: np.ndarray, spreads: np.ndarray) -> None:
+        if len(inputs) != tape.code[INPUTS]:
+            raise TypeError(f"the tape takes {tape.code[INPUTS]} inputs, not {len(inputs)}")
         scan_rows(
             tape.code, tape.workspace(), self.sources(tape), inputs, self.first, self.stop, values, spreads
         )

@@ -184,16 +184,29 @@ def gather(builder: Any, address: Any, stride: Any) -> Any:
     return gathered
 
 
+@_instruction(types.UniTuple(_lanes, WIDTH))
+def transposed(builder: Any, address: Any, stride: Any) -> Any:
+    """The columns of the four rows of four doubles at `address`, `address + stride`, ..."""
+    places = [builder.add(address, builder.mul(stride, stride.type(k))) for k in range(WIDTH)]
+    a, b, c, d = (builder.load(builder.inttoptr(place, _DOUBLES.as_pointer()), align=1) for place in places)
+    columns = []
+    for half in ([0, 1, 4, 5], [2, 3, 6, 7]):
+        ac, bd = _shuffle(builder, a, c, half), _shuffle(builder, b, d, half)
+        columns += [_shuffle(builder, ac, bd, [0, 4, 2, 6]), _shuffle(builder, ac, bd, [1, 5, 3, 7])]
+    return cgutils.pack_array(builder, columns)
+
+
 @_instruction(types.none)
 def prefetch(builder: Any, address: Any) -> None:
     """Ask for memory that will be read soon. Any address is safe."""
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.inttoptr(address, cgutils.voidptr_t), _INT32(0), _INT32(2), _INT32(1)])
+    builder.call(function, [builder.inttoptr(address, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)])
 
 
 floats_at = _instruction(_floats)(lambda builder, address: builder.inttoptr(address, _POINTER))
 as_floats = _instruction(_floats)(lambda builder, ints: builder.bitcast(ints, _POINTER))
+as_ints = _instruction(_ints)(lambda builder, floats: builder.bitcast(floats, ir.IntType(64).as_pointer()))
 address_of = _instruction(types.int64)(lambda builder, start: builder.ptrtoint(start, ir.IntType(64)))
 
 

@@ -12,7 +12,7 @@ curvature filled in.
 from typing import NamedTuple
 
 from fitline.kernels.compiler import inlined, routine
-from fitline.kernels.machine import BLOCK, PITCH, Machine, run_block, set_inputs
+from fitline.kernels.machine import BLOCK, PITCH, Machine, copy_rows, run_block, set_inputs, share_ahead
 from fitline.kernels.simd import (
     WIDTH,
     Floats,
@@ -22,6 +22,7 @@ from fitline.kernels.simd import (
     lane,
     load,
     multiply_add,
+    prefetch,
     splat,
     store,
     totals,
@@ -61,8 +62,20 @@ def padded(count: int) -> int:
 
 
 @inlined
+def _dots_with_one(four: Floats, u: Floats, count: int, ahead: int) -> Lanes:
+    """The dot products of four neighbouring registers with u."""
+    a = b = c = d = splat(0.0)
+    for i in range(0, count, WIDTH):
+        prefetch(ahead + 10 * i)
+        ui = load(u, i)
+        a, b = multiply_add(load(four, i), ui, a), multiply_add(load(four, i + PITCH), ui, b)
+        c, d = multiply_add(load(four, i + 2 * PITCH), ui, c), multiply_add(load(four, i + 3 * PITCH), ui, d)
+    return totals(a, b, c, d)
+
+
+@inlined
 def _dots(four: Floats, u: Floats, v: Floats, count: int) -> tuple[Lanes, Lanes]:
-    """The dot products of four neighbouring registers with u, and with v."""
+    """The same with u and with v: eight sums at once keep the multipliers busy."""
     u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = splat(0.0)
     for i in range(0, count, WIDTH):
         ui, vi = load(u, i), load(v, i)
@@ -127,7 +140,7 @@ def _category_products(
 
 @inlined
 def _accumulate(
-    jacobian: Floats,
+    machine: Machine,
     layout: Layout,
     slopes: Floats,
     levels: Floats,
@@ -135,13 +148,14 @@ def _accumulate(
     with_curvature: bool,
     summary: Floats,
 ) -> None:
-    width, size = layout.width, layout.width * layout.scores
+    jacobian, width, size = machine.registers, layout.width, layout.width * layout.scores
     weight = slopes + layout.scores * PITCH
     for k in range(layout.scores):
         gradient, slope = summary + (GRADIENT + k * width), slopes + k * PITCH
         for j in range(0, layout.dense, WIDTH):
             at = width - layout.dense + j
-            store(gradient, at, load(gradient, at) + _dots(jacobian + j * PITCH, slope, slope, count)[0])
+            products = _dots_with_one(jacobian + j * PITCH, slope, count, share_ahead(machine.ahead, 10))
+            store(gradient, at, load(gradient, at) + products)
         for category in range(layout.categories):
             _scatter(levels + 2 * category * PITCH, slope, count, gradient)
         for m in range(k + 1 if with_curvature else 0):
@@ -202,8 +216,7 @@ def summarise(
         count = BLOCK if start + BLOCK < stop else stop - start
         run_block(machine, start, count)
         if address_of(residuals):
-            for i in range(count):
-                residuals[start + i] = residual[i]
+            copy_rows(residual, count, residuals + start)
         if count % WIDTH:
             for offset in range(0, (address_of(residual) - address_of(machine.registers)) // 8, PITCH):
                 store(machine.registers, offset + count, 0.0)  # spare lanes must add nothing
@@ -213,9 +226,7 @@ def summarise(
         for i in range(0, count, WIDTH):
             block_cost = block_cost + load(losses, i)
         cost = cost + block_cost
-        _accumulate(
-            machine.registers, layout, losses + PITCH, residual + PITCH, count, with_curvature, summary
-        )
+        _accumulate(machine, layout, losses + PITCH, residual + PITCH, count, with_curvature, summary)
     summary[COST] = lane(totals(cost, cost, cost, cost), 0)
     if with_curvature:
         _mirror_scores(layout, summary)

@@ -1,6 +1,6 @@
 """Expressions → a tape: a flat list of instructions with a register for each result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.formula.expression import Expr, walk
 from fitline.kernels.lowering import lower, per_row
-from fitline.kernels.machine import COLUMN, COPY, INSTRUCTION, OPERATIONS, PITCH
+from fitline.kernels.machine import COPY, HEADER, INSTRUCTION, OPERATIONS, PITCH, STOP
 from fitline.kernels.simd import WIDTH
 
 _OPCODES = {name: code for code, name in enumerate(OPERATIONS)}
@@ -37,34 +37,34 @@ def assemble(outputs: tuple[Expr, ...], inputs: tuple[Expr, ...] = (), scratch: 
     constants = [expr for expr in parts if expr.op == "number"]
     prelude = [expr for expr in parts if expr.args and expr not in varying]
     body = [expr for expr in parts if expr in varying]
-    columns = tuple(expr.value for expr in body if expr.op == "column")
+    columns = tuple(dict.fromkeys(expr.value for expr in body if expr.op == "column"))
 
     scalars = [*inputs, *constants, *prelude]
     offsets = {expr: -WIDTH * (k + 1) for k, expr in enumerate(scalars)}
     registers = max(_allocate(body, outputs, offsets), len(outputs) + scratch)
-
     column_index = {name: k for k, name in enumerate(columns)}
-    instructions = [
-        [COLUMN, offsets[expr], column_index[expr.value]]
-        if expr.op == "column"
-        else [_OPCODES[expr.op], offsets[expr], *(offsets[arg] for arg in expr.args)]
-        for expr in prelude + body
-    ]
-    instructions += [
+
+    def instruction(expr: Expr) -> list[int]:
+        source = [column_index[expr.value]] if expr.op == "column" else []
+        return [_OPCODES[expr.op], offsets[expr], *source, *(offsets[arg] for arg in expr.args)]
+
+    copies = [
         [COPY, k * PITCH, offsets[expr]] for k, expr in enumerate(outputs) if offsets[expr] != k * PITCH
     ]
-    header = [
-        len(inputs),
-        len(constants),
-        len(prelude),
-        len(instructions) - len(prelude),
-        WIDTH * len(scalars),
-    ]
     bits = np.array([expr.value for expr in constants], dtype=float).view(np.int64).tolist()
-    # Unused operands repeat the last, so that the machine may read all three.
-    words = [word for given in instructions for word in given + given[-1:] * (INSTRUCTION - len(given))]
+    before = bits + _words(map(instruction, prelude))
+    header = [len(inputs), len(constants), HEADER + len(before), WIDTH * len(scalars)]
+    words = header + before + _words([*map(instruction, body), *copies])
     space = WIDTH * len(scalars) + PITCH * (registers + 1)
-    return Tape(np.array(header + bits + words, dtype=np.int64), columns, len(outputs), space)
+    return Tape(np.array(words, dtype=np.int64), columns, len(outputs), space)
+
+
+def _words(instructions: Iterable[list[int]]) -> list[int]:
+    """Unused operands repeat the last, so that the machine may read all three."""
+    return [word for given in instructions for word in given + given[-1:] * (-len(given) % INSTRUCTION)] + [
+        STOP,
+        0,
+    ]
 
 
 def _allocate(body: Sequence[Expr], outputs: Sequence[Expr], offsets: dict[Expr, int]) -> int:
