@@ -118,7 +118,7 @@ def _in_orthonormal_basis(problem: Problem, found: Solution) -> Solution:
         cost=turned.cost,
         status=found.status if found.converged and turned.cost >= found.cost * (1 - 1e-9) else turned.status,
         root=root,
-        inflation=float(np.max((root[:, dense] ** 2).sum(axis=0) * norms**2, initial=1.0)),
+        inflation=float(np.max(((root[:, dense] * norms) ** 2).sum(axis=0), initial=1.0)),
         history=History(
             np.append(past.cost, later.cost[1:]), np.vstack((past.params, origin + rotated(later.params[1:])))
         ),

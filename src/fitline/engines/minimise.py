@@ -104,7 +104,7 @@ def descend(
     controls: Controls,
     constant_curvature: bool = False,
 ) -> Solution:
-    """Minimise anything that `summarise(point, with_curvature)` can summarise. Its last call is at the answer."""
+    """Minimise whatever `summarise(point, with_curvature)` describes. Its last call is at the answer."""
     size, trial = len(start), np.array(start, dtype=float)
     memory = np.zeros(state_length(size))
     memory[:CONTROLS] = controls
@@ -139,4 +139,4 @@ def _advance(
     status = step(state, pointer(summary), with_curvature, pointer(trial))
     for j in range(trial.size):
         pointer(best)[j] = state.best[j]
-    return status, np.inf if status == RUNNING or status == NOT_FINITE else conclude(state, pointer(root))
+    return status, np.inf if status in (RUNNING, NOT_FINITE) else conclude(state, pointer(root))

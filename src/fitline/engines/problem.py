@@ -36,6 +36,7 @@ class Problem:
     constraints: np.ndarray  # LOWER, UPPER, L1, L2, HELD × parameters; copy it before a change
     magnitude: float  # of weight·response², summed: it sets the level of rounding
     scale: float = 1.0  # the loss's SCALE
+    variation: float = 0.0  # of the response about its mean, squared and summed, unweighted
 
     @property
     def objective(self) -> Objective:
@@ -64,7 +65,8 @@ class Problem:
         constraints = self.constraints.copy()
         constraints[[L1, L2]] *= share
         source = InMemory(rows, self.source.threads)
-        return replace(self, source=source, constraints=constraints, magnitude=self.magnitude * share)
+        magnitude, variation = self.magnitude * share, self.variation * share
+        return replace(self, source=source, constraints=constraints, magnitude=magnitude, variation=variation)
 
     def on_sample(self, count: int) -> "Problem":
         whole = count >= self.source.count and self.source.rows is not None
@@ -155,7 +157,9 @@ class Solution:
     unbounded: tuple[str, ...] = ()  # the user's parameters that have no finite estimate, and so no error
     notes: tuple[Note, ...] = ()
     remarks: tuple[str, ...] = ()  # sentences for the summary that are no verdict
-    patterns: dict[Problem, str | None] = field(default_factory=dict, init=False)  # `residuals.pattern`'s memory
+    patterns: dict[Problem, str | None] = field(
+        default_factory=dict, init=False
+    )  # `residuals.pattern`'s memory
 
     @property
     def converged(self) -> bool:

@@ -1,4 +1,4 @@
-"""Rows, wherever they are. All that a fit needs is to apply a function to each chunk and merge the results."""
+"""Rows, wherever they are. A fit needs only to apply a function to each chunk and merge the results."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -20,6 +20,7 @@ class Source(ABC):
     count: int
     threads: int
     rows: Rows | None = None  # all of them, if they are in this process's memory
+    remote = False  # whether they are on a cluster, from which none should be fetched unasked
 
     @abstractmethod
     def map(self, function: Callable[[Rows], T], work: int, result_size: int = 0) -> Iterable[T]:
@@ -31,6 +32,13 @@ class Source(ABC):
     @abstractmethod
     def sample(self, count: int) -> Rows:
         """About `count` rows spread over the whole table, the same ones every time."""
+
+    def run(self, function: Callable[[], T]) -> T:
+        """Call `function`, which uses this source, where the rows are. It and its result must pickle."""
+        return function()
+
+    def release(self) -> None:  # noqa: B027
+        """Give back any scratch space or cluster memory. Later use reads the table again."""
 
     def spreads(
         self, outputs: tuple[Expr, ...], leaves: tuple[Expr, ...] = (), inputs: np.ndarray = NO_VECTOR

@@ -45,7 +45,8 @@ def record_of(task: Task, solution: Solution) -> Record:
         groups = redundant_groups(model, solution.null_space)
         errors[np.logical_or.reduce([mask for mask, _ in groups])] = math.nan
         notes += redundancy_notes(model, values, groups)
-    for name in (*options.fixed, *at_bounds(task, values), *solution.unbounded):
+    at_bound = tuple(at_bounds(task, values))
+    for name in (*options.fixed, *at_bound, *solution.unbounded):
         errors[model.names.index(name)] = math.nan
     notes += judge(task, solution, statistics, values, errors)
 
@@ -66,6 +67,7 @@ def record_of(task: Task, solution: Solution) -> Record:
         converged=solution.converged,
         notes=tuple(notes),
         fixed=tuple(options.fixed),
+        at_bound=at_bound,
         sigma=options.sigma,
         weights=options.weights,
         l1=options.l1,

@@ -1,7 +1,6 @@
 """Check what the formula makes of the data alone, before any parameter is involved."""
 
 import math
-from collections.abc import Iterable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -18,7 +17,7 @@ from fitline.solvers.newton import EPSILON
 
 @lru_cache(maxsize=512)
 def data_terms(formula: Formula) -> tuple[Expr, ...]:
-    """The largest parts that hold no parameter. A branch of `where` may be undefined where it is not taken."""
+    """The largest parts that hold no parameter, but for those in a branch that may not be taken."""
     found = [formula.response, formula.offset, *(factor.base for term in formula.terms for factor in term)]
     stack = [formula.predictor] if formula.predictor is not None else []
     with_parameter: set[Expr] = set()
@@ -37,10 +36,12 @@ def data_terms(formula: Formula) -> tuple[Expr, ...]:
 
 def survey(dataset: Dataset, parts: tuple[Expr, ...]) -> None:
     """Add their spreads to the dataset's, refusing one that is not finite on every row."""
-    for part, spread in zip(parts, dataset.source.spreads(parts) if parts else (), strict=True):
-        if not math.isfinite(spread.mean):
+    wanted = [each for part in parts for each in (part, _blur(part)) if each not in dataset.spreads]
+    if wanted:
+        dataset.spreads.update(zip(wanted, dataset.source.spreads(tuple(wanted)), strict=True))
+    for part in parts:
+        if not math.isfinite(dataset.spreads[part].mean):
             refuse_rows(dataset, part, part.call("abs").call("lt", math.inf), "is infinite or undefined")
-        dataset.spreads[part] = spread
 
 
 def refuse_rows(dataset: Dataset, part: Expr, valid: Expr, complaint: str) -> None:
@@ -48,10 +49,11 @@ def refuse_rows(dataset: Dataset, part: Expr, valid: Expr, complaint: str) -> No
     before = 0
     for count, index, cells in dataset.source.map(partial(_first_invalid, valid), 50):
         if cells is not None:
+            (row,) = dataset.data_rows(np.array([before + index]))
             shown = listed(f"{name} = {value:g}" for name, value in cells.items())
             raise DataError(
-                f"{to_text(part)} {complaint} in data row {dataset.data_rows(np.array([before + index]))[0]}"
-                f"{', where ' if shown else ''}{shown}. Correct that row or leave it out, or change the formula."
+                f"{to_text(part)} {complaint} in data row {row}{shown and ', where '}{shown}. "
+                "Correct that row or leave it out, or change the formula."
             )
         before += count
 
@@ -63,18 +65,12 @@ def _first_invalid(valid: Expr, rows: Rows) -> tuple[int, int, dict[str, float] 
     return rows.count, index, None if flags[index] else cells
 
 
-def constant_parts(dataset: Dataset, parts: Iterable[Expr]) -> list[Expr]:
-    """Those that vary by no more than rounding, such as sin(2*pi*year) on whole years."""
-    blurs = {part: _blur(part) for part in parts}
-    computed = tuple(blur for part, blur in blurs.items() if part.args)
-    inherited = dict(zip(computed, dataset.source.spreads(computed) if computed else (), strict=True))
-    constant = []
-    for part, blur in blurs.items():
-        spread = dataset.spreads[part]
-        noise = inherited[blur].mean if part.args and math.isfinite(inherited[blur].mean) else 0.0
-        if spread.high - spread.low <= 8 * EPSILON * (spread.magnitude + noise):
-            constant.append(part)
-    return constant
+def is_constant(dataset: Dataset, part: Expr) -> bool:
+    """Whether it varies by no more than rounding, as sin(2*pi*year) does on whole years."""
+    spread = dataset.spreads[part]
+    inherited = dataset.spreads[_blur(part)].mean if part.args else 0.0
+    noise = spread.magnitude + (inherited if math.isfinite(inherited) else 0.0)
+    return spread.high - spread.low <= 8 * EPSILON * noise
 
 
 @lru_cache(maxsize=4096)

@@ -25,7 +25,10 @@ class Training:
     @classmethod
     def of(cls, task: Task, solution: Solution) -> "Training":
         count = max(_SAMPLE_CELLS // len(task.dataset.spreads), 2000)
-        return cls(task, solution, task.dataset.source.sample(count))
+        sample = task.dataset.source.sample(count)
+        if task.dataset.borrowed and sample is task.dataset.source.rows:
+            sample = sample.take(np.arange(sample.count))
+        return cls(task, solution, sample)
 
     def checked(self) -> Task:
         """The task, once it is certain that its rows are still those of the fit."""
@@ -39,8 +42,8 @@ class Training:
             )
             if not (math.isfinite(cost) and np.abs(now - solution.residuals).max() <= blur):
                 raise FitlineError(
-                    "This needs the rows of the fit, and they have changed: large arrays are used without a copy. "
-                    "Ask before reusing them, or fit a copy."
+                    "This needs the rows of the fit, and they have changed: large arrays are used "
+                    "without a copy. Ask before reusing them, or fit a copy."
                 )
         return task
 

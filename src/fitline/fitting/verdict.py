@@ -20,6 +20,7 @@ def judge(
 ) -> Iterator[Note]:
     """What the solver and the null space have not said already."""
     said = {note.code for note in solution.notes}
+    by_hand = len(task.options.fixed) == len(values)
     if not solution.converged and not said & {"not_converged", "diverged"}:
         how = "ran out of steps" if solution.status == EXHAUSTED else "could get no further"
         yield Note(
@@ -36,7 +37,7 @@ def judge(
             f"The fit is exact: {counted(statistics.n_used, 'row')} and as many parameters leave no degrees of "
             f"freedom, so {consequence}. Add rows to learn how far to trust it.",
         )
-    elif solution.converged and not task.options.penalised and len(task.options.fixed) < len(values):
+    elif solution.converged and not (task.options.penalised or by_hand or "exact_fit" in said):
         yield from _barely_determined(task, solution, values, errors)
         yield from _residual_notes(task, solution, statistics, "poor_fit" in said)
 

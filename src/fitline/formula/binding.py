@@ -37,6 +37,9 @@ def bind(
         with suppress(FormulaError):
             formula = binder.best_reading(frozenset())
             if declared <= {term[0].label for term in formula.terms if len(term) == 1}:
+                if any(factor.label in declared for term in formula.terms if term[1:] for factor in term):
+                    with suppress(FormulaError):  # a*x + b reads as arithmetic if it can
+                        return binder.best_reading(declared)
                 return formula
     return binder.best_reading(declared)
 

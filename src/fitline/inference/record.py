@@ -55,6 +55,7 @@ class Record:
     converged: bool
     notes: tuple[Note, ...]
     fixed: tuple[str, ...] = ()
+    at_bound: tuple[str, ...] = ()
     sigma: str | None = None
     weights: str | None = None
     l1: float = 0.0

@@ -42,7 +42,7 @@ def is_exact(problem: Problem, solution: Solution) -> bool:
 
 
 def pattern(problem: Problem, solution: Solution) -> str | None:
-    """What the residuals run in streaks along: a column's name, or "" for the fitted value. None if neither."""
+    """What the residuals run in streaks along: a column's name, "" for the fitted value, or None."""
     if problem not in solution.patterns:
         solution.patterns[problem] = _find_pattern(problem, solution)
     return solution.patterns[problem]
@@ -53,7 +53,9 @@ def _find_pattern(problem: Problem, solution: Solution) -> str | None:
         return None
     rows = problem.source.sample(_ROWS_EXAMINED)
     residuals, columns = standardised(problem, solution, rows), problem.model.predictor.columns
-    if problem.loss.family != "squared":  # a wild row must not hide a pattern, and skewed noise is none
+    if problem.loss.family in ("quantile", "custom"):  # the fit balances the signs themselves
+        residuals = np.sign(residuals) - np.sign(residuals).mean()
+    elif problem.loss.family != "squared":  # a wild row must not hide a pattern, and skewed noise is none
         residuals = np.sign(residuals - np.median(residuals))
     for name in columns if len(columns) <= _MOST_COLUMNS_EXAMINED else ():
         if runs_in_streaks(residuals[order_of(rows.column(name))]):

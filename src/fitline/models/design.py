@@ -7,7 +7,7 @@ binomial theorem. Predictions come from the centred form, which stays accurate w
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -213,7 +213,7 @@ class Design:
         length = 1 + max(map(len, lists))
         return np.array([bases + [-1] * (length - len(bases)) for bases in lists], dtype=np.int64)
 
-    def standardise(self, spreads: Mapping[Expr, Spread], constant: Sequence[Expr]) -> np.ndarray:
+    def standardise(self, spreads: Mapping[Expr, Spread], constant: Collection[Expr]) -> np.ndarray:
         """The settings: each base's centre, then each one's scale, 0 for one that is `constant`."""
         centres, scales = [], []
         for base, centred in zip(self.bases, self.centred, strict=True):
