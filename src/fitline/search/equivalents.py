@@ -17,7 +17,7 @@ from fitline.kernels.rows import Rows
 from fitline.search.landscape import Landscape
 from fitline.search.projection import Projection
 from fitline.search.spectrum import regular_step
-from fitline.search.structure import Structure, Wave, carrier_of
+from fitline.search.structure import Structure, Wave
 
 _CURVE = "the curve`"  # no formula can name it
 _MOST_MOVES = 40
@@ -49,9 +49,7 @@ def natural(land: Landscape, point: np.ndarray, start: np.ndarray) -> np.ndarray
 def may_have_strayed(structure: Structure, point: list[float], start: list[float]) -> bool:
     """A quick test of whether an equivalent point could be nearer to the start."""
     return any(abs(point[j] - start[j]) > abs(start[j]) for j in structure.nonlinear) or any(
-        (point[j] < point[k]) != (start[j] < start[k])
-        for left, right in structure.swaps
-        for j, k in zip(left, right, strict=True)
+        (point[j] < point[k]) != (start[j] < start[k]) for (j, k), *_ in structure.swaps
     )
 
 
@@ -64,10 +62,7 @@ def _moves(land: Landscape, point: np.ndarray, given: dict[int, float]) -> Itera
         moved = point.copy()
         moved[list(flip)] *= -1
         yield moved
-    for left, right in structure.swaps:
-        moved = point.copy()
-        moved[[*left, *right]] = point[[*right, *left]]
-        yield moved
+    yield from structure.swapped(point)
     for wave in structure.waves:
         yield from _shifts(land, wave, point, given)
         yield from _aliases(land, wave, point, given)
@@ -75,7 +70,7 @@ def _moves(land: Landscape, point: np.ndarray, given: dict[int, float]) -> Itera
 
 def _first_row(land: Landscape, point: np.ndarray, wave: Wave, index: int) -> list[float]:
     """The angle there, and its derivative by one parameter."""
-    parts = (wave.angle, land.structure.slope(wave.angle, index))
+    parts = (wave.angle, wave.slopes[index])
     return land.problem.model.values(parts, land.rows.between(0, 1), point[:-1])[:, 0].tolist()
 
 
@@ -97,7 +92,7 @@ def _aliases(land: Landscape, wave: Wave, point: np.ndarray, given: dict[int, fl
     if wave.frequency is None:
         return
     j, model = wave.frequency, land.problem.model
-    parts = (carrier_of(wave.angle), wave.angle, land.structure.slope(wave.angle, j))
+    parts = (wave.carrier, wave.angle, wave.slopes[j])
     along, angles, slopes = model.values(parts, land.rows, point[:-1])
     ends = [along.argmin(), along.argmax()]
     span, advance = np.diff(along[ends])[0], np.diff(angles[ends])[0]
@@ -128,7 +123,7 @@ def _oddness(land: Landscape, point: np.ndarray, given: dict[int, float]) -> tup
     advances = [
         np.ptp(land.problem.model.values((wave.angle,), land.rows, point[:-1])) for wave in structure.waves
     ]
-    leads = [(left[0], right[0]) for left, right in structure.swaps]
+    leads = [pairs[0] for pairs in structure.swaps]
     return (
         sum(
             (values[j] - values[k]) * (given[j] - given[k]) < 0 for j, k in leads if j in given and k in given

@@ -8,79 +8,94 @@ import numpy as np
 from fitline.inference.residuals import runs_in_streaks
 from fitline.search.draws import dice, draw, into_bounds
 from fitline.search.landscape import Landscape
-from fitline.search.soundness import handicap, is_sound
+from fitline.search.soundness import is_faint, is_sound
 
 _ROWS_SCREENED = 256
 _DRAWS, _SHORTLIST, _FINALISTS = 96, 12, 4
 _FIRST_STEPS, _LAST_STEPS = 4, 60
 _MOST_ROUNDS = 24
+_RESTART_AFTER = 2  # idle rounds
 _SAME_COST = 1e-6
+_CHANCE_GAIN = 16  # the most noise variances that a pole or a spike is likely to save
 
 
 class Found(NamedTuple):
     point: np.ndarray
     cost: float = math.inf
-    handicap: float = 0.0
+    handicap: float = 0.0  # for a pole or a spike, so that a sound optimum of nearly equal cost wins
 
     @property
     def merit(self) -> float:
         return self.cost + self.handicap
 
+    def beats(self, other: "Found", margin: float) -> bool:
+        return self.merit + margin * abs(self.merit) < other.merit
+
 
 def explore(land: Landscape, base: np.ndarray, effort: float) -> Found:
-    """The best point found. `base` gives the held parameters."""
-    structure, best, idle = land.structure, Found(base), 0
-    residuals = land.residuals(None)
-    rounding = 1e-26 * land.problem.magnitude
+    """The best point found. `base` gives the held parameters.
+
+    Each round tries new points, and variations on the current one. That can be stuck with two terms
+    doing the work of one, so when rounds bring nothing a fresh point takes its place.
+    """
+    best = current = Found(base)
+    residuals = unexplained = land.residuals(None)
+    worthwhile = min(0.01, 1 / land.rows.count)  # about one noise variance
+    idle = stuck = 0
+    doubtful = True
     for seed in range(math.ceil(_MOST_ROUNDS * effort)):
         screen = land.thinned(_ROWS_SCREENED << min(idle // 2, 2), residuals)
-        points, costs = _finalists(land, screen, best, residuals, seed)
+        points, costs = _finalists(land, screen, current, residuals, seed)
         found = _soundest(land, points, costs)
-        gained = found.merit + _SAME_COST * abs(found.merit) + rounding < best.merit
-        idle = 0 if gained and found.merit + 0.1 * handicap(land, found.cost) / 16 < best.merit else idle + 1
-        if gained:
-            best, residuals = found, land.residuals(found.point)
-        if best.cost == math.inf:
-            continue
-        if abs(best.cost) <= rounding or not structure.nonlinear:
+        progress = found.beats(current, 0.05 if doubtful else worthwhile)
+        idle = 0 if found.beats(best, 0.05 if doubtful else worthwhile) else idle + 1
+        stuck = 0 if progress else stuck + 1
+        if found.beats(current, _SAME_COST):
+            current, residuals = found, land.residuals(found.point)
+        if current.beats(best, _SAME_COST):
+            best = current
+            doubtful = (
+                best.handicap > 0 or runs_in_streaks(residuals) or is_faint(land, best.point, residuals)
+            )
+        if abs(best.cost) <= 1e-26 * land.problem.magnitude or not land.structure.nonlinear:
             break
         agreeing = np.count_nonzero(costs <= best.cost + _SAME_COST * abs(best.cost))
-        doubtful = best.handicap > 0 or runs_in_streaks(residuals)
-        if idle >= effort * _patience(land, doubtful, agreeing):
+        if best.cost < math.inf and idle >= effort * _patience(land, doubtful, agreeing):
             break
+        if stuck >= _RESTART_AFTER:
+            current, residuals = Found(base), unexplained
     return best
 
 
 def _patience(land: Landscape, doubtful: bool, agreeing: int) -> int:
     """How many rounds in a row must bring nothing better."""
     structure = land.structure
-    rugged = len(structure.nonlinear) > 2 or bool(structure.swaps or structure.kinks)
+    size = len(structure.nonlinear)
     if doubtful:
-        return 6 if rugged else 3
-    return 2 * rugged + (agreeing < 3)
+        return min(10, 2 * size + bool(structure.waves))
+    rugged = bool(structure.swaps or structure.waves or structure.kinks)
+    return rugged + (size > 3) + (agreeing < 3)
 
 
 def _finalists(
-    land: Landscape, screen: Landscape, best: Found, residuals: np.ndarray, seed: int
+    land: Landscape, screen: Landscape, current: Found, residuals: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Local minima from this round's draws, and their costs."""
     structure = land.structure
-    groups = structure.groups if best.cost < math.inf else []
-    count = _DRAWS * min(4, max(1, len(structure.nonlinear) - 1))
-    fresh = draw(land, best.point, land.residuals(None) if seed % 2 == 0 and seed else residuals, count, seed)
+    fresh = draw(land, current.point, residuals, _DRAWS * min(3, max(1, len(structure.nonlinear) - 1)), seed)
     families = [fresh]
-    for group in groups:
-        varied = best.point[None].repeat(count, axis=0)
-        varied[:, group] = fresh[:, group]
-        families.append(varied)
-    if best.cost < math.inf:
-        families.append(_shaken(land, best.point, seed))
-    kept = max(_SHORTLIST // 2, _SHORTLIST * (1 + (seed > 0)) // len(families))
+    if current.cost < math.inf:
+        families += [_shaken(land, current.point, seed), structure.swapped(current.point)]
+        for group in structure.groups:
+            families.append(current.point[None].repeat(_DRAWS, axis=0))
+            families[-1][:, group] = fresh[:_DRAWS, group]
+    kept = max(_FINALISTS, _SHORTLIST * (1 + (seed > 0)) // len(families))
     points = np.concatenate([_lowest(screen, family, 0, kept) for family in families])
     points = _lowest(screen, points, _FIRST_STEPS, max(_FINALISTS, len(points) // 4))
-    if screen is not land:
-        points = _lowest(screen, points, _LAST_STEPS, 3)
-    return points, land.descend(points, _LAST_STEPS)
+    if screen is land:
+        return points, land.descend(points, _LAST_STEPS)
+    points = _lowest(screen, points, _LAST_STEPS, 3)
+    return points, land.descend(points, _FIRST_STEPS + _LAST_STEPS * screen.rows.count // land.rows.count)
 
 
 def _shaken(land: Landscape, point: np.ndarray, seed: int) -> np.ndarray:
@@ -101,6 +116,7 @@ def _soundest(land: Landscape, points: np.ndarray, costs: np.ndarray) -> Found:
     for k in costs.argsort(kind="stable"):
         if not costs[k] < best.merit:
             break
-        found = Found(points[k], costs[k], 0.0 if is_sound(land, points[k]) else handicap(land, costs[k]))
+        share = 0.0 if is_sound(land, points[k]) else min(1.0, _CHANCE_GAIN / land.rows.count)
+        found = Found(points[k], costs[k], share * abs(costs[k]))
         best = found if found.merit < best.merit else best
     return best

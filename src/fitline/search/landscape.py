@@ -30,19 +30,32 @@ class Landscape:
 
     @classmethod
     def of(cls, problem: Problem, most_rows: int) -> "Landscape":
-        """On a sample sorted by the columns, so that neighbours are near and the table's order is forgotten."""
+        """On a sample in which neighbouring rows lie close together, whatever the table's order."""
         rows = problem.source.sample(most_rows)
-        keys = [rows.column(name) for name in problem.model.predictor.columns]
-        if not (keys[0][1:] > keys[0][:-1]).all():
-            # Ties go by the response's last digits, which are no pattern and owe nothing to the order.
-            scrambled = np.sin(rows.values((problem.response,))[0].view(np.int64) % 1000003)
-            rows = rows.take(np.lexsort((scrambled, *keys[::-1])) if _tied(keys[0]) else keys[0].argsort())
-        return cls(problem, rows)
+        first, *others = (rows.column(name) for name in problem.model.predictor.columns)
+        if not others and (first[1:] > first[:-1]).all():
+            return cls(problem, rows)
+        order = first.argsort()
+        ranked = first[order]
+        if others or (ranked[1:] == ranked[:-1]).any():
+            # Ties go by the response's last digits, which make no pattern.
+            keys = [np.sin(rows.values((problem.response,))[0].view(np.int64) % 1_000_003), first]
+            if others:  # up one strip of the plane and down the next
+                strips = ranked.searchsorted(first) // round(1.5 * rows.count**0.5)
+                keys += [*others[:0:-1], others[0] * (1 - strips % 2 * 2), strips]
+            order = np.lexsort(keys)
+        return cls(problem, rows.take(order))
 
     @cached_property
     def observed(self) -> np.ndarray:
         """What the curve itself should come near."""
         return self.rows.values((self.projection.problem.response,))[0]
+
+    @cached_property
+    def precision(self) -> np.ndarray | float:
+        """The root of each row's weight."""
+        weight = self.problem.weight
+        return 1.0 if weight is ONE else np.sqrt(self.rows.values((weight,))[0])
 
     @cached_property
     def distinct(self) -> list[np.ndarray]:
@@ -62,8 +75,7 @@ class Landscape:
             )
         else:
             residuals = problem.values(self.rows, point[:-1], problem.loss.residual)[0]
-        if problem.weight is not ONE:
-            residuals = residuals * np.sqrt(self.rows.values((problem.weight,))[0])
+        residuals *= self.precision
         if problem.loss.family in ("robust", "quantile", "custom"):
             limit = 2 * np.quantile(np.abs(residuals), 0.75)
             residuals = residuals.clip(-limit, limit)
@@ -72,14 +84,19 @@ class Landscape:
     def curve(self, point: np.ndarray) -> np.ndarray:
         return self.problem.values(self.rows, point[:-1], F)[0]
 
+    def holding(self, held: list[int]) -> "Landscape":
+        return Landscape(self.problem.holding(np.array(held, dtype=int)), self.rows)
+
     def thinned(self, count: int, residuals: np.ndarray) -> "Landscape":
         """About `count` rows from all over, and the stretches missed worst: a narrow peak may be there."""
         if self.rows.count <= 1.5 * count:
             return self
-        run = max(3, self.rows.count // (4 * count))
-        missed = np.abs(np.convolve(residuals, np.ones(run), "same"))
-        worst = np.argpartition(-missed, count // 4)[: count // 4]
-        return Landscape(self.problem, self.rows.take(np.union1d(spread_out(self.rows.count, count), worst)))
+        chosen = [spread_out(self.rows.count, count)]
+        sums = residuals.cumsum()
+        for run in (3, 4 + self.rows.count // (4 * count)):
+            missed = np.abs(sums[run:] - sums[:-run])
+            chosen.append(np.argpartition(-missed, count // 8)[: count // 8] + (run + 1) // 2)
+        return Landscape(self.problem, self.rows.take(np.unique(np.concatenate(chosen))))
 
     def descend(self, points: np.ndarray, steps: int) -> np.ndarray:
         """Move each of `points` downhill, in place, and return the costs. With no steps, a quick estimate."""
@@ -97,10 +114,6 @@ class Landscape:
         return run_batch(self.problem, self.rows, points, controls_for(self.problem, 1e-9, steps + 1))[
             :, COST
         ]
-
-
-def _tied(values: np.ndarray) -> bool:
-    return len(np.unique(values)) < len(values)
 
 
 def _least_squares(problem: Problem) -> Problem:

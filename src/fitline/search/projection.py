@@ -42,7 +42,11 @@ class Projection:
         self.constraints = np.array((problem.constraints, problem.constraints))
         self.constraints[0, HELD] = 1
         self.constraints[0, HELD, linear], self.constraints[1, HELD, linear] = 0, 1
-        self.controls = np.array(controls_for(problem, _TOLERANCE, 2))
+        # One step solves the linear parameters, unless it must also find which of them rest on a bound.
+        self.passes = (
+            4 if np.isfinite(problem.constraints[LOWER : UPPER + 1, linear]).any() else min(1, len(linear))
+        )
+        self.controls = np.array(controls_for(problem, _TOLERANCE, self.passes + 1))
 
     def descend(self, points: np.ndarray, steps: int) -> np.ndarray:
         """Move each row of `points` downhill, in place, and return the costs.
@@ -55,20 +59,18 @@ class Projection:
         memory = np.empty(tape.space + summary_length(size, True) + 2 * state_length(size))
         _descend_each(
             tape.code, self.objective.layout, rows.sources(tape), rows.first, rows.stop, self.constraints,
-            self.controls, steps, memory, points, costs,
+            self.controls, self.passes, steps, memory, points, costs,
         )  # fmt: skip
         return costs
 
 
 @inlined
-def _clear_linear(s: State, trial: Floats) -> bool:
-    """Start them from zero: their last values may be out by many orders. False if there are none."""
-    found = False
+def _clear_linear(s: State, trial: Floats) -> None:
+    """Start them from zero: their last values may be out by many orders."""
     for j in range(s.size):
         if s.constraints[HELD * s.size + j] == 0:
             low, high = s.constraints[LOWER * s.size + j], s.constraints[UPPER * s.size + j]
-            trial[j], found = low if low > 0 else high if high < 0 else 0.0, True
-    return found
+            trial[j] = low if low > 0 else high if high < 0 else 0.0
 
 
 @inlined
@@ -98,6 +100,7 @@ def _descend_each(
     stop: int,
     constraints: np.ndarray,
     controls: np.ndarray,
+    passes: int,
     steps: int,
     memory: np.ndarray,
     points: np.ndarray,
@@ -115,12 +118,15 @@ def _descend_each(
         others.numbers[STEPS], others.numbers[MAX_STEPS] = 0, steps + 1
         status, cost = RUNNING, math.inf
         while status == RUNNING:
-            if _clear_linear(linear, trial):
-                linear.numbers[STEPS] = linear.numbers[DAMPING] = 0
+            linear.numbers[STEPS] = linear.numbers[DAMPING] = 0
+            _clear_linear(linear, trial)
+            for _ in range(passes):
                 summarise(machine, layout, trial, first, stop, null, True, summary, null)
-                step(linear, summary, True, trial)
+                if step(linear, summary, True, trial) != RUNNING:
+                    break
+            if passes and not steps:
                 cost = linear.numbers[BEST_COST] - linear.numbers[PREDICTED]
-                if steps == 0 and cost >= _RELIABLE_SHARE * linear.numbers[BEST_COST]:
+                if cost >= _RELIABLE_SHARE * linear.numbers[BEST_COST]:
                     break
             summarise(machine, layout, trial, first, stop, null, True, summary, null)
             _eliminate_linear(linear, trial, summary)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fitline.formula.expression import (
-    ONE,
+    ZERO,
     Expr,
     column,
     leaves,
@@ -23,6 +23,7 @@ from fitline.formula.expression import (
     walk,
 )
 from fitline.search.structure import PERIODIC, SWITCHES, Structure, carrier_of, divisor_of, varies
+from fitline.search.units import units_in
 
 _EXPONENTIAL = ("exp", "expm1")
 _SATURATING = ("tanh", "erf", "atan", "sinh", "cosh", "softplus", "logcosh", "asin", "acos")
@@ -89,7 +90,9 @@ class _Writer:
         parameters = structure.predictor.parameters
         self.open = {parameters[j] for j in structure.free}
         self.linear = {parameters[j] for j in structure.linear}
-        self.values: dict[Expr, Expr] = {}
+        self.unit_of = units_in(self.curve, self.names)
+        # The stand-ins differ from 1 and from each other, so that neither `log(b)` nor `a - b` vanishes.
+        self.values = {parameters[j]: number(1 / (j + 1.5)) for j in structure.free}
         self.sites: dict[Expr, int] = {}
         self.carriers: list[Expr] = []
         self.dice = self.site_count = 0
@@ -104,7 +107,10 @@ class _Writer:
         site = self._site(self.curve)
         self._solve(self.curve, column(cell("at", site)), "at", site)
         for parameter in self._unknown(self.curve):
-            self._solve(parameter, self._any_size(site), "at", site)
+            self._solve(parameter, self._any_size(parameter, site), "at", site)
+        for parameter, value in self.values.items():
+            plain = self._any_size(parameter, self.sites[parameter])
+            self.values[parameter] = value.call("eq", value).call("where", value, plain)  # where it is NaN
 
     def _unknown(self, expr: Expr) -> list[Expr]:
         return [part for part in walk(expr) if part in self.open]
@@ -118,14 +124,14 @@ class _Writer:
         return self.site_count - 1
 
     def _value(self, expr: Expr, row: str, site: int) -> Expr:
-        """`expr` in one row, with 1 for each parameter that is still unknown."""
+        """`expr` in one row, with a stand-in for each parameter that is still unknown."""
         cells = {
             column(name): setting(f"{row} {name}")
             if row in ("low", "high")
             else column(cell(row, site, name))
             for name in self.names
         }
-        return substitute(expr, cells | dict.fromkeys(self.open, ONE) | self.values)
+        return substitute(expr, cells | self.values)
 
     def _change(self, expr: Expr, site: int) -> Expr:
         return self._value(expr, "near", site) - self._value(expr, "at", site)
@@ -143,10 +149,12 @@ class _Writer:
         share = (roll / (1 - negative)).call("max", roll / -negative) if negative else roll
         return low * (share * math.log(high / low)).call("exp") * roll.call("sign")
 
-    def _any_size(self, site: int) -> Expr:
-        """For a parameter whose unit the formula does not tell: none, a column's, or its inverse."""
-        length = self._change(column(self.names[site % len(self.names)]), site).call("abs")
-        return self._size(0.1, 10, 0.2) * self._either(0.4, ONE, self._either(0.5, length, 1 / length))
+    def _any_size(self, expr: Expr, site: int) -> Expr:
+        """For a part that nothing around it decides: a size that suits its unit."""
+        sizes = [*(self._change(column(name), site) for name in self.names), column(cell("at", site))]
+        powers = self.unit_of(expr)
+        factors = (size.call("abs") ** power for size, power in zip(sizes, powers, strict=True))
+        return math.prod(factors, start=self._size(0.1, 5, 0.2))
 
     def _fill_call(self, call: Expr) -> None:
         inside = call.args[0]
@@ -170,16 +178,15 @@ class _Writer:
             self._solve(base, self._size(0.5, 2), "at", self._site(base))
 
     def _fill_argument(self, argument: Expr, function: str) -> None:
-        for term in filter(varies, _terms(argument)):
+        terms = list(filter(varies, _terms(argument)))
+        # A periodogram along one term's carrier is blurred by the others, so several often go without.
+        blind = self._die().call("lt", 0.7) if function in PERIODIC and len(terms) > 1 else ZERO
+        for term in terms:
             self._fill_sums(term)
             if not self._unknown(term):
                 continue
             site = self._site(term)
-            if function in PERIODIC:
-                self.carriers.append(carrier_of(term))
-                change = column(frequency(len(self.carriers) - 1)) * self._change(self.carriers[-1], site)
-            else:
-                change = self._size(0.1, 4, 0.5)
+            change = self._advance(term, blind, site) if function in PERIODIC else self._size(0.1, 4, 0.5)
             if not any(part.op == "exp" and self._unknown(part) for part in walk(term)):
                 change *= self._value(term, "near", site) / self._change(term, site)
             self._solve(term, change, "near", site)
@@ -187,6 +194,14 @@ class _Writer:
         if function != "exp" and self._unknown(argument):
             level = (self._die() - 0.5) * (2 * math.pi if function in PERIODIC else 1)
             self._solve(argument, level, "at", self._site(argument))
+
+    def _advance(self, angle: Expr, blind: Expr, site: int) -> Expr:
+        """How far an angle turns between a site's two rows."""
+        carrier = carrier_of(angle)
+        self.carriers.append(carrier)
+        span = self._value(carrier, "high", site) - self._value(carrier, "low", site)
+        seen = column(frequency(len(self.carriers) - 1))
+        return blind.call("where", self._size(3, 60, 0.5) / span, seen) * self._change(carrier, site)
 
     def _fill_sums(self, expr: Expr, may_vanish: bool = True) -> None:
         if not self._unknown(expr) or expr.op == "exp":
@@ -205,9 +220,9 @@ class _Writer:
         terms = _terms(expr)
         for term in terms:
             self._fill_sums(term)
-        known = total(term for term in terms if not self._unknown(term))
-        if not any(not self._unknown(term) for term in terms):
+        if all(map(self._unknown, terms)):
             return
+        known = total(term for term in terms if not self._unknown(term))
         for term in sorted(terms, key=varies):
             if not self._unknown(term):
                 continue
@@ -278,10 +293,11 @@ class _Writer:
         )
         other = first if solve_last else last
         if self._unknown(other):
-            self._solve(other, self._size(0.3, 3) if varies(other) else self._any_size(site), row, site)
+            self._solve(other, self._any_size(other, site), row, site)
         value = self._value(other, row, site)
         if expr.op == "mul":
-            wanted = target / value
+            self._solve(last if solve_last else first, target / value, row, site)
+        elif solve_last:
+            self._solve(last, value / target, row, site)
         else:
-            wanted = value / target if solve_last else target * value
-        self._solve(last if solve_last else first, wanted, row, site)
+            self._solve(first, target * value, row, site)

@@ -15,11 +15,12 @@ from fitline.search.equivalents import may_have_strayed, natural
 from fitline.search.exploration import explore
 from fitline.search.kinks import slide_kinks
 from fitline.search.landscape import Landscape
-from fitline.search.soundness import is_sound
+from fitline.search.soundness import is_faint, is_sound
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import NOT_FINITE
 
 _ROWS_SEARCHED = 16_384
+_SAMPLES = ((_ROWS_SEARCHED, 1.0), (1 << 20, 0.25))  # rows, and the share of the effort spent on them
 _ROWS_FOR_KINKS = 1_000_000
 _ROWS_COMPARED = 256
 _SINGULAR = 1e12  # of variance inflation
@@ -54,19 +55,21 @@ def best_start(problem: Problem, start: np.ndarray, effort: float = 1.0) -> np.n
 def _searched(problem: Problem, kept: np.ndarray, start: np.ndarray, effort: float = 1.0) -> np.ndarray:
     """Search around the values in `kept`, and take the equivalent nearest to `start`."""
     structure, missing = structure_of(problem), np.isnan(kept)
-    point = problem.inputs(problem.within_bounds(np.where(missing, 1.0, kept)))
+    base = problem.inputs(problem.within_bounds(np.where(missing, 1.0, kept)))
     if problem.model.predictor.linear:
-        return point[: len(start)]
+        return base[: len(start)]
+    pinned = [j for j in structure.nonlinear if not missing[j]]
     with np.errstate(all="ignore"):
-        land = Landscape.of(problem, _ROWS_SEARCHED)
-        if pinned := [j for j in structure.nonlinear if not missing[j]]:
-            points = explore(
-                Landscape(land.problem.holding(np.array(pinned)), land.rows), point, effort
-            ).point[None]
-            land.descend(points, 60)
-            point = points[0]
-        else:
-            point = explore(land, point, effort).point
+        for count, share in _SAMPLES:
+            land = Landscape.of(problem, count)
+            point = explore(land.holding(pinned) if pinned else land, base, effort * share).point
+            if pinned:
+                land.descend(point[None], 60)
+            # A sample can miss a narrow peak or a weak wave.
+            if count >= problem.source.count or (
+                is_sound(land, point) and not is_faint(land, point, land.residuals(point))
+            ):
+                break
         if structure.kinks:
             point = slide_kinks(land, point)
             if problem.source.count > land.rows.count:
@@ -105,8 +108,8 @@ def _second_opinion(problem: Problem, solution: Solution, start: np.ndarray) -> 
         f"{name} = {value:.6g}" for name, value in zip(problem.model.names, found.point, strict=True)
     )
     message = (
-        f"The start given leads to a local optimum that misses a pattern in the data. A search found a better "
-        f"fit, with {found.cost / solution.cost:.3g} times the cost, at {values}. Leave the start out to get it."
+        "The start given leads to a local optimum that misses a pattern in the data. A search found a better "
+        f"fit at {values}, with {found.cost / solution.cost:.3g} times the cost. Leave the start out to get it."
     )
     return replace(solution, notes=(Note("poor_fit", message),))
 

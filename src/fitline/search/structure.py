@@ -22,8 +22,10 @@ class Wave(NamedTuple):
     """The argument of a periodic function, with the parameters that set its frequency and its phase."""
 
     angle: Expr
+    carrier: Expr
     frequency: int | None
     phase: int | None
+    slopes: dict[int, Expr]  # of the angle, by each of its parameters
 
 
 class Kink(NamedTuple):
@@ -59,7 +61,7 @@ class Structure:
         index = {self.predictor.parameters[j]: j for j in self.free}
         return [index[part] for part in walk(*parts) if part in index]
 
-    def slope(self, expr: Expr, index: int) -> Expr:
+    def _slope(self, expr: Expr, index: int) -> Expr:
         return derivative(expr, self.predictor.parameters[index])
 
     @cached_property
@@ -101,23 +103,31 @@ class Structure:
         return [sorted(group) for group in proper]
 
     @cached_property
-    def swaps(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
-        """Pairs of terms' own parameters that may be able to change places, the earlier first."""
-        pairs = (
-            (tuple(j for j in left if j not in right), tuple(j for j in right if j not in left))
+    def swaps(self) -> list[tuple[tuple[int, int], ...]]:
+        """For each two terms, the pairs of their own parameters that might change places, the earlier first."""
+        found = (
+            tuple(zip((j for j in left if j not in right), (j for j in right if j not in left), strict=False))
             for left, right in combinations(self.terms, 2)
         )
-        return [(left, right) for left, right in dict.fromkeys(pairs) if len(left) == len(right) > 0]
+        return [pairs for pairs in dict.fromkeys(found) if pairs]
+
+    def swapped(self, point: np.ndarray) -> np.ndarray:
+        """A copy of `point` for each of the swaps."""
+        points = point[None].repeat(len(self.swaps), axis=0)
+        for moved, pairs in zip(points, self.swaps, strict=True):
+            for j, k in pairs:
+                moved[j], moved[k] = point[k], point[j]
+        return points
 
     @cached_property
     def waves(self) -> list[Wave]:
         found = []
         for angle in dict.fromkeys(part.args[0] for part in walk(self.curve) if part.op in PERIODIC):
             if varies(angle) and (own := self._nonlinear_in(angle)):
-                slopes = {j: self.slope(angle, j) for j in own}
+                slopes = {j: self._slope(angle, j) for j in own}
                 frequency = next((j for j in own if varies(slopes[j])), None)
                 shifts = (j for j in own if not varies(slopes[j]) and j not in self.inside(slopes[j]))
-                found.append(Wave(angle, frequency, next(shifts, None)))
+                found.append(Wave(angle, carrier_of(angle), frequency, next(shifts, None), slopes))
         return found
 
     @cached_property
@@ -125,26 +135,30 @@ class Structure:
         """Expressions whose change of sign makes a corner or a jump."""
         parts = walk(self.curve)
         differences = [part.args[0] - part.args[1] for part in parts if part.op in SWITCHES]
-        return differences + [part.args[0] for part in parts if part.op == "abs"]
+        return list(dict.fromkeys(differences + [part.args[0] for part in parts if part.op == "abs"]))
 
     @cached_property
     def kinks(self) -> list[Kink]:
-        found = {}
-        for switch in filter(varies, self._switches):
-            slopes = {j: slope for j in self.inside(switch) if (slope := self.slope(switch, j)) is not ZERO}
-            if slopes:
-                j = min(slopes, key=lambda j: varies(slopes[j]))
-                found[Kink(j, self.predictor.parameters[j] - switch / slopes[j])] = None
-        return list(found)
+        slopes = {(j, part): self._slope(part, j) for part in self._switches for j in self.inside(part)}
+        return [
+            Kink(j, self.predictor.parameters[j] - switch / slope)
+            for (j, switch), slope in slopes.items()
+            if varies(switch) and slope is not ZERO
+        ]
 
     @cached_property
-    def divisors(self) -> list[Expr]:
+    def amplitudes(self) -> list[int]:
+        """The linear parameters that scale a shape."""
+        return [j for j in self.linear.tolist() if self.inside(self.predictor.dense[j])]
+
+    @cached_property
+    def divisors(self) -> tuple[Expr, ...]:
         """Expressions whose zero is a pole."""
-        return [
+        return tuple(
             divisor
             for part in walk(self.curve)
             if (divisor := divisor_of(part)) and varies(divisor) and self.inside(divisor)
-        ]
+        )
 
 
 def divisor_of(expr: Expr) -> Expr | None:
