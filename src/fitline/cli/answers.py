@@ -1,11 +1,12 @@
 """What `fitline fit` says of a fit beyond its summary, as sections and as JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fitline.display.digits import figure, measured
 from fitline.display.equation import boundary_of, predicted_label
 from fitline.display.layout import Grid, Line, Section
+from fitline.errors import FitlineError
 from fitline.formula.losses import F
 from fitline.inference.estimates import Estimate
 from fitline.results import Fit
@@ -22,11 +23,6 @@ class Answers(NamedTuple):
     derived: dict[str, Estimate]
     solved: dict[str, list[Estimate]]
 
-    @classmethod
-    def of(cls, fit: Fit, derive: Sequence[str], solve: Sequence[float]) -> "Answers":
-        solved = {repr(y).removesuffix(".0"): fit.solve(y) for y in solve}
-        return cls({text: fit.derive(text) for text in derive}, solved)
-
     def rows(self, fit: Fit) -> Iterator[tuple[str, ...]]:
         for text, estimate in self.derived.items():
             yield text, *_cells(estimate)
@@ -35,6 +31,26 @@ class Answers(NamedTuple):
             for estimate in estimates:
                 cells = _cells(estimate, x.origin if x.kind == "date" else None)
                 yield f"{x.name} where {predicted_label(fit._record)} = {y}", *cells
+
+
+class Questions(NamedTuple):
+    derive: Sequence[str]
+    solve: Sequence[float]
+
+    def put_to(self, fit: Fit, on_miss: Callable[[FitlineError], None] | None = None) -> Answers:
+        """A question with no answer raises its error, or hands it to `on_miss`."""
+
+        def answered(ask: Callable[[Any], Any], questions: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+            for question in questions:
+                try:
+                    yield question, ask(question)
+                except FitlineError as error:
+                    if on_miss is None:
+                        raise
+                    on_miss(error)
+
+        solved = {repr(y).removesuffix(".0"): found for y, found in answered(fit.solve, self.solve)}
+        return Answers(dict(answered(fit.derive, self.derive)), solved)
 
 
 def _cells(estimate: Estimate, date_origin: float | None = None) -> tuple[str, ...]:

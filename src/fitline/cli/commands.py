@@ -11,7 +11,10 @@ def _flag(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
 
 
-Text, Texts, Number, Whole = str | None, list[str] | None, float | None, int | None
+Text = str | None
+Texts = list[str] | None
+Number = float | None
+Whole = int | None
 
 File = Annotated[
     str,

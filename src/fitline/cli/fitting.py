@@ -1,14 +1,16 @@
 """The commands that fit a table: `fit`, `suggest` and `explain`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fitline
-from fitline.cli.answers import ESTIMATE_TITLES, Answers, further_sections, json_of
+from fitline.cli.answers import ESTIMATE_TITLES, Answers, Questions, further_sections, json_of
 from fitline.cli.arguments import check_targets, input_paths, options_from, with_descent
 from fitline.cli.streams import gathered_warnings, print_json, print_result, print_sections, send_table, warn
 from fitline.display.layout import Grid, Section, as_text
+from fitline.display.plot_choices import check_figure_name, check_kind
 from fitline.display.summary import summary_of
 from fitline.errors import FitlineError, FormulaError
 
@@ -25,6 +27,10 @@ class Files:
         self.inputs: list[Path] = input_paths(file)
         self.targets, self.plot_kind = targets, plot_kind
         check_targets(targets, self.inputs)
+        if plot_kind is not None:
+            check_kind(plot_kind)
+        if targets["plot"] is not None:
+            check_figure_name(targets["plot"])
 
     def write(self, result: Any) -> None:
         if plot := self.targets["plot"]:
@@ -49,7 +55,7 @@ def fit_file(
 ) -> bool:
     """Whether the fit converged. Files are written first, so that a closed pipe loses none."""
     written = {name: flags.pop(name) for name in ("plot", "plot_kind", "report", "save", "output")}
-    options, questions = options_from(flags), (derive or (), solve or ())
+    options, questions = options_from(flags), Questions(derive or (), solve or ())
     if "by" in options:
         if single := [name for name in ("plot_kind", "report", "save") if written[name] is not None]:
             flag = single[0].replace("_", "-")
@@ -64,7 +70,7 @@ def fit_file(
     files = Files(file, **written)
     with gathered_warnings() as messages:
         fit = fitline.fit(formula, file, **with_descent(options, True))
-        answers = Answers.of(fit, *questions)
+        answers = questions.put_to(fit)
         files.write(fit)
     if as_json:
         warn(messages)
@@ -77,7 +83,7 @@ def fit_file(
 
 
 def _fit_groups(
-    file: str, formula: str, options: dict[str, Any], questions: tuple[Any, Any], files: Files, as_json: bool
+    file: str, formula: str, options: dict[str, Any], questions: Questions, files: Files, as_json: bool
 ) -> bool:
     with gathered_warnings() as messages:
         table = fitline.fit_many(formula, file, **options)
@@ -95,19 +101,18 @@ def _fit_groups(
     return bool(table.converged.all())
 
 
-def _answers_by_group(
-    table: "FitTable", questions: tuple[Any, Any], messages: list[str]
-) -> dict[Any, Answers]:
-    """A group that has no answer adds to `messages`, and does not stop the others."""
-    answers = {}
-    for key in table.keys:
-        try:
-            answers[key] = Answers.of(table[key], *questions)
-        except FormulaError:
-            raise
-        except FitlineError as error:
-            messages.append(f"{key}: {error}")
-    return answers
+def _answers_by_group(table: "FitTable", questions: Questions, missed: list[str]) -> dict[Any, Answers]:
+    """What a group cannot answer adds to `missed`, and stops nothing."""
+
+    def note_miss(key: Any, error: FitlineError) -> None:
+        if isinstance(error, FormulaError):
+            raise error
+        missed.append(f"{key}: {error}")
+
+    pairs = zip(table.keys, table.converged, strict=True)
+    return {
+        key: questions.put_to(table[key], partial(note_miss, key)) for key, converged in pairs if converged
+    }
 
 
 def suggest_for_file(

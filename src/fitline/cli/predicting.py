@@ -15,6 +15,7 @@ from fitline.errors import FitlineError
 from fitline.inference import prediction, saving
 from fitline.inference.record import Record
 from fitline.kernels.rows import Rows
+from fitline.notes import Note
 from fitline.progress import progress
 from fitline.tables import Table, open_table
 
@@ -36,7 +37,9 @@ def predict_file(model: str, file: str, interval: str | None, output: str | None
 def _predicted_parts(
     record: Record, table: Table, interval: str | None, show_bar: bool
 ) -> Iterator[pl.DataFrame]:
-    notes, far, far_span, done = {}, list[str](), (0, 0), 0
+    notes: dict[Note, None] = {}
+    far: list[str] = []  # the warning about the first part with rows far outside the fitted range
+    far_span, done = (0, 0), 0
     with progress(None, "Predicting") as advance:
         for part in table.parts():
             rows = prediction.new_rows(record, part, interval == "prediction")

@@ -80,9 +80,11 @@ def fitted_scores(record: Record, most_terms: int | None = None) -> list[Expr]:
         return [substitute(record.formula.predictor, numbers, _tidied)]
     centres, units = centres_and_units(record)
     far = _far_from_zero(record, design, np.abs(centres) / units)
+    members = {name for variable in record.variables if variable.width for name in variable.members}
+    spelt = [_label(base.value) if base.value in members else base for base in design.bases]
     bases = [
         node("sub", base, number(centre)) if shifted else base
-        for base, centre, shifted in zip(design.bases, centres, far, strict=True)
+        for base, centre, shifted in zip(spelt, centres, far, strict=True)
     ]
     values = short_values(record, far)
     width = len(design.labels)

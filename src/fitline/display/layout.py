@@ -105,7 +105,9 @@ def _grid_lines(grid: Grid, indent: str, width: int | None) -> Iterator[Line]:
         if width and panels[-1] is not names and _width(indent + panels[-1][0] + _GAP + cells[0]) > width:
             panels.append(names)
         panels[-1] = [left + _GAP + right for left, right in zip(panels[-1], cells, strict=True)]
-    for title, *rows in panels:
+    for index, (title, *rows) in enumerate(panels):
+        if index:
+            yield Line("")
         if grid.header:
             yield Line((indent + title).rstrip(), "quiet")
         yield from (Line((indent + row).rstrip()) for row in rows)

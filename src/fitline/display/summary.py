@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitline.display.digits import figure, measured, p_value, short_values
+from fitline.display.digits import figure, is_noiseless, measured, p_value, short_values
 from fitline.display.equation import boundary_of, equation_lines
 from fitline.display.layout import Grid, Line, Section, as_html, as_text
 from fitline.errors import counted, listed
@@ -19,11 +19,11 @@ from fitline.notes import WARNING_CODES
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_ROWS = 60
+_MOST_ROWS = 60
 _MOST_TERMS = 20
 _MOST_CLASSES = 12
 _METHODS = {"profile": "profile likelihood", "bootstrap": "the bootstrap"}
-_FIGURE_NAMES = {"r_squared": "R-squared", "auc": "AUC", "rmse": "RMSE", "mae": "MAE"}
+_FIGURE_NAMES = {"r_squared": "R-squared", "auc": "AUC", "rmse": "RMSE", "cost": "mean loss"}
 
 
 def summary_text(record: Record) -> str:
@@ -60,10 +60,11 @@ def parameter_columns(record: Record) -> dict[str, np.ndarray]:
 
 
 def summary_of(record: Record) -> list[Section]:
+    noiseless = not record.sigma and is_noiseless(record)  # then intervals and likelihoods mean nothing
     sections = [
         Section("", [Line(_shortened(record.formula.text), "title"), *_verdict(record)]),
         Section("Equation", [*_equation(record)]),
-        Section("Parameters", [*_parameters(record)]),
+        Section("Parameters", [*_parameters(record, noiseless)]),
     ]
     if record.class_scores is not None:
         sections.append(Section("Classes", [*_classes(record)]))
@@ -72,7 +73,8 @@ def summary_of(record: Record) -> list[Section]:
         )
     else:
         scale = f", on the scale of {record.formula.response_label}" if record.formula.response.args else ""
-        sections.append(Section(f"Quality{scale}", [_figures(_quality(record) | _likelihood(record))]))
+        quality = _quality(record) | ({} if noiseless else _likelihood(record))
+        sections.append(Section(f"Quality{scale}", [_figures(quality)]))
     if record.validation:
         figures = dict(record.validation)
         heading = f"Cross-validated in {figures.pop('folds'):g} folds"
@@ -131,50 +133,39 @@ def _baselines(record: Record) -> list[str]:
     ]
 
 
-def _parameters(record: Record) -> Iterator[Line | Grid]:
+def _parameters(record: Record, noiseless: bool) -> Iterator[Line | Grid]:
     names = record.model.names
-    shown = names if len(names) <= MOST_ROWS else names[: MOST_ROWS // 2]
-    numbers = {key: values[: len(shown)].tolist() for key, values in parameter_columns(record).items()}
-    estimates, errors, low, high, chances, *ratios = numbers.values()
-    # With no error to go by, or one that is only rounding, the digits are those of the equation.
-    usable = [0 < error < math.inf and record.statistics.r_squared != 1 for error in errors]
-    short = estimates if all(usable) else short_values(record)
-
-    def like_estimates(values: list[float]) -> list[str]:
-        return [measured(value, error) for value, error in zip(values, errors, strict=True)]
-
+    count = len(names) if len(names) <= _MOST_ROWS else _MOST_ROWS // 2
+    numbers = {key: values[:count].tolist() for key, values in parameter_columns(record).items()}
+    errors = numbers["stderr"]
     columns = {
-        "name": list(shown),
-        "estimate": [
-            text if good else repr(value).removesuffix(".0")
-            for text, good, value in zip(like_estimates(estimates), usable, short, strict=False)
-        ],
+        "name": list(names[:count]),
+        "estimate": list(map(measured, numbers["estimate"], errors)),
         "std. error": [figure(error, 3) for error in errors],
     }
-    if record.statistics.r_squared != 1 or record.sigma:
-        columns |= {
-            "95% low": like_estimates(low),
-            "95% high": like_estimates(high),
-            "p-value": list(map(p_value, chances)),
-        }
-    if ratios and not any(note.code == "separated" for note in record.notes):
-        columns[list(numbers)[-1].replace("_", " ")] = list(map(figure, ratios[0]))
-    columns[""] = [_status(record, name) for name in shown]
+    # With no error to go by, or one that is only rounding, the digits are those of the equation.
+    if unmeasured := [j for j, error in enumerate(errors) if noiseless or not 0 < error < math.inf]:
+        short = short_values(record)
+        for j in unmeasured:
+            columns["estimate"][j] = repr(short[j]).removesuffix(".0")
+    if not noiseless:
+        columns |= {f"95% {end}": list(map(measured, numbers[end], errors)) for end in ("low", "high")}
+        columns["p-value"] = list(map(p_value, numbers["pvalue"]))
+    if not any(note.code == "separated" for note in record.notes):
+        for key in numbers.keys() & {"odds_ratio", "rate_ratio"}:
+            pairs = zip(numbers[key], errors, strict=True)
+            columns[key.replace("_", " ")] = [measured(ratio, ratio * error) for ratio, error in pairs]
+    columns[""] = [_status(record, name) for name in names[:count]]
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     yield Grid(list(columns), list(zip(*columns.values(), strict=True)))
-    if len(shown) < len(names):
-        yield Line(f"... and {len(names) - len(shown):,} more, which to_frame() or --output lists.", "quiet")
+    if count < len(names):
+        yield Line(f"... and {len(names) - count:,} more, which to_frame() or --output lists.", "quiet")
     if record.interval_method != "wald":
         yield Line(f"The intervals are by {_METHODS[record.interval_method]}.", "quiet")
 
 
 def _status(record: Record, name: str) -> str:
-    if name in record.fixed:
-        return "fixed"
-    bounded = any(
-        code == "at_bound" and message.startswith(f"{name} is at ") for code, message in record.notes
-    )
-    return "at bound" if bounded else ""
+    return "fixed" if name in record.fixed else "at bound" if name in record.at_bound else ""
 
 
 def _quality(record: Record) -> dict[str, str]:
@@ -205,8 +196,7 @@ def _share(value: float) -> str:
 def _likelihood(record: Record) -> dict[str, str]:
     statistics = record.statistics
     figures = {"log-likelihood": statistics.loglik, "AIC": statistics.aic, "BIC": statistics.bic}
-    noiseless = statistics.r_squared == 1 and not record.sigma
-    return {name: f"{value:.2f}" for name, value in figures.items() if math.isfinite(value) and not noiseless}
+    return {name: f"{value:.2f}" for name, value in figures.items() if math.isfinite(value)}
 
 
 def _figures(figures: dict[str, str]) -> Grid:
