@@ -34,7 +34,7 @@ def cost(formula: str, data: Any, params: Mapping[str, float], **options: Any) -
 
 
 def explain(formula: str, data: Any, **options: Any) -> "Explanation":
-    """The mathematics of a fit, worked on your own formula and numbers. `print` it, or show it in a notebook."""
+    """The mathematics of a fit, worked on your own formula and numbers. `print` it; notebooks typeset it."""
     from fitline.display.explanation import explanation_of
 
     return explanation_of(pose(formula, data, read_options(options)))

@@ -11,7 +11,7 @@ from fitline.display.explanation_notation import DIGITS, Slope, Working, symbol,
 from fitline.display.layout import Grid, Line, Section, as_html, as_text
 from fitline.engines.problem import gradient_of
 from fitline.errors import counted
-from fitline.fitting.diagnosis import optimum_in_words, rounded_down, stability
+from fitline.fitting.diagnosis import odd_start, optimum_in_words, rounded_down, stability
 from fitline.fitting.learning import descend, solver_of
 from fitline.fitting.task import Task
 from fitline.fitting.terrain import Terrain
@@ -110,12 +110,12 @@ def _less(left: Expr, right: Expr) -> Expr:
 
 def _update_rule(calculus: Calculus) -> Iterator[Block]:
     rate = calculus.rate
-    yield Line("The gradient points uphill, so each parameter takes a small step the other way, all at once:")
+    yield Line(
+        "The gradient points uphill, so each parameter takes a small step the other way (← is 'becomes'):"
+    )
     for letter in calculus.shown.values():
         yield working(letter, "←", letter, "-", rate, "·", Slope(calculus.cost, letter))
-    yield Line(
-        f"← means 'becomes'. {written(rate)} is the learning rate: too small and we crawl, too large and we overshoot."
-    )
+    yield Line(f"{written(rate)} is the learning rate: too small and we crawl, too large and we overshoot.")
     yield Line("One such step, using every row, is an epoch. Repeating it is gradient descent.")
 
 
@@ -126,6 +126,7 @@ def _first_step(terrain: Terrain, calculus: Calculus) -> Iterator[Block]:
     rate, after = _step_taken(terrain)
     old, new = model.user_values(start), model.user_values(after)
     indices = {model.names.index(name): letter for name, letter in calculus.shown.items()}
+    yield from map(Line, odd_start(terrain))
     begun = ", ".join(f"{written(letter)} = {_figure(old[j])}" for j, letter in indices.items())
     yield Line(
         f"Start from {begun or terrain.named(start)}{' and so on' * bool(calculus.unshown)}. Row by row:"
@@ -199,9 +200,7 @@ def _destination(terrain: Terrain) -> Iterator[Block]:
     yield Line("Step after step, the cost falls until the gradient is zero: the bottom of the valley.")
     yield Line(f"{optimum_in_words(terrain)}.")
     yield from map(Line, stability(terrain, GradientDescent()))
-    yield Line(
-        "Left to itself, fit gets there in far fewer steps, by using the cost's curvature as well as its slope."
-    )
+    yield Line("Left to itself, fit needs far fewer steps: it uses the cost's curvature too.")
 
 
 def _figure(value: float) -> str:

@@ -31,9 +31,9 @@ _MOST_PARAMETERS, _MOST_STEPS = 6, 12
 _MOST_REPEATED = 5  # symbols in an expression that is repeated, rather than given a name
 _LOSS_WORDS = {
     "squared": "the square of its error, so that misses on both sides count, and large ones count most",
-    "robust": "like the square of a small error, but growing slowly for a large one, so that a wild row counts little",
+    "robust": "like a square for small errors, but gentler on large ones, so that a wild row counts little",
     "quantile": "the size of its error, weighed by the side on which it falls",
-    "classes": "how surprised the model is by its true class: near 0 if it gave that class a high probability",
+    "classes": "the model's surprise at its true class, near 0 if that was given a high probability",
     "counts": "how unlikely its count is, if counts scatter about the prediction as Poisson's law says",
     "custom": "the expression that you gave",
 }
@@ -94,7 +94,7 @@ class Calculus:
         yield Line(f"{written(self.f)} is {meaning}, worked out for each row.")
         if len(classes) > 2:
             yield Line(
-                f"{classes[0]} scores 0. Each other class has a score like this, with coefficients of its own."
+                f"{classes[0]} scores 0. Each other class has such a score, with its own coefficients."
             )
         yield Line(f"From your table: {listed(self.problem.model.predictor.columns) or 'nothing'}.")
         if design is None:
@@ -128,7 +128,7 @@ class Calculus:
         task, loss, classes = self.task, self.problem.loss, self.task.dataset.classes
         if classes:
             yield Line(
-                f"{written(self.y)} is 1 in the rows where {task.formula.response_label} is {classes[1]}, and 0 in the rest."
+                f"{written(self.y)} is 1 where {task.formula.response_label} is {classes[1]}, otherwise 0."
             )
             others = f"Z is the sum of exp({written(self.f)}) over all the classes"
             chance = self.f.call("exp") / symbol("Z") if len(classes) > 2 else self.f.call("sigmoid")
@@ -145,7 +145,7 @@ class Calculus:
         )
         if loss.family == "robust":
             yield Line(
-                f"{written(self.scale)} = {self.problem.scale:.6g} is the size of a typical error in the best fit."
+                f"{written(self.scale)} = {self.problem.scale:.6g} is a typical error of the best fit."
             )
         yield Line(
             f"The cost, {written(self.cost)}, is the mean loss: one number that says how wrong we are."
@@ -170,7 +170,7 @@ class Calculus:
         by_f = Slope(self.row_loss, self.f)
         yield Line("∂A/∂B, a partial derivative, is how fast A changes as B grows and all else stays still.")
         yield Line(
-            "A parameter moves the prediction, and the prediction moves the loss. The chain rule multiplies the two."
+            "A parameter moves the prediction, which moves the loss. The chain rule multiplies the two."
         )
         yield Line("First, how the loss changes with the prediction:")
         value, outer = self._loss_value(), self.u

@@ -1,6 +1,8 @@
-"""Run gradient descent at a fixed rate, epoch by epoch, whatever the table's size and wherever its rows are."""
+"""Run gradient descent at a fixed rate, whatever the table's size and wherever its rows are."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,9 @@ from fitline.solvers.newton import EPSILON
 _RUNAWAY = 1e8  # times the first cost
 _WORK_PER_CALL = 50 * CHUNK_WORK  # compiled code cannot be interrupted, so it must come back often
 
-_POINT, _RATES, _VELOCITY = range(3)
+_POINT, _RATES, _VELOCITY = range(3)  # the rows of a state
+Walk = tuple[np.ndarray, float, np.ndarray]  # the constraints, the momentum and the state
+Advance = Callable[[float, np.ndarray], int]  # fills rows of history, and counts those under a ceiling
 
 
 class Bowl(NamedTuple):
@@ -45,28 +49,24 @@ def run_epochs(
     size, epochs = len(start), int(solver.epochs)
     state = np.zeros((_VELOCITY + 1, len(problem.inputs(start))))
     state[_POINT], state[_RATES, :size] = problem.inputs(start), rates
-    ceiling = _RUNAWAY * (abs(problem.summarise(start, False)[COST]) + EPSILON * problem.magnitude)
-    advance, work = _engine(
-        problem, solver, bowl, (problem.constraints, float(solver.momentum), ceiling, state)
-    )
+    advance, work = _engine(problem, solver, bowl, (problem.constraints, float(solver.momentum), state))
 
     table = np.empty((epochs + 1, size + 1))  # the cost, then the point; the extra row checks the last step
-    tenth, done, ran_away = -(-epochs // 10), 0, False
+    tenth, done, ran_away, ceiling = -(-epochs // 10), 0, False, math.inf
     while done <= epochs and not ran_away:
-        part = table[done : done + min(tenth - done % tenth, _WORK_PER_CALL // work + 1)]
-        sound = advance(part)
+        part = table[done : done + min(tenth - done % tenth, _WORK_PER_CALL // work + 1) if done else 1]
+        sound = advance(ceiling, part)
         part[: sound + 1, 0] += penalty(problem.constraints, part[: sound + 1, 1:])
         if sound and done % tenth == 0 and done < epochs:
             report(done, part[0, 0])
+        ceiling = _RUNAWAY * (abs(table[0, 0]) + EPSILON * problem.magnitude)
         done, ran_away = done + sound, sound < len(part)
     kept = min(done + (ran_away and np.isfinite(table[done]).all()), epochs)
     return table[done - 1, 1:].copy(), History(table[:kept, 0], table[:kept, 1:]), ran_away
 
 
-def _engine(
-    problem: Problem, solver: GradientDescent, bowl: Bowl | None, walk: tuple
-) -> tuple[Callable[[np.ndarray], int], int]:
-    """A function that fills rows of the table and counts the sound ones, and its rough operations for each."""
+def _engine(problem: Problem, solver: GradientDescent, bowl: Bowl | None, walk: Walk) -> tuple[Advance, int]:
+    """The quickest way to take the epochs, and its rough operations for each."""
     source, size, state = problem.source, problem.model.size, walk[-1]
     work = source.count * problem.objective.work + 1000
     batch = min(int(solver.batch_size or source.count), source.count)
@@ -79,22 +79,24 @@ def _engine(
         return _on_rows(problem, shuffled, batch, walk), work + 1000 * source.count // batch
     if bowl is not None and size * size < work:
         curvature, slope = curvature_of(bowl.summary, size), np.empty(size)
-        return lambda part: _epochs_in_bowl(*bowl, curvature, slope, *walk, part), 4 * size * size
+        return partial(_epochs_in_bowl, *bowl, curvature, slope, *walk), 4 * size * size
     if source.rows is not None and work < 2 * CHUNK_WORK:
         return _on_rows(problem, source.rows, batch, walk), work
 
-    def one_pass(part: np.ndarray) -> int:
+    def one_pass(ceiling: float, part: np.ndarray) -> int:
         point = state[_POINT, :size].copy()
-        return _epochs_in_bowl(point, problem.summarise(point, False), NO_MATRIX, np.empty(size), *walk, part)
+        return _epochs_in_bowl(
+            point, problem.summarise(point, False), NO_MATRIX, np.empty(size), *walk, ceiling, part
+        )
 
     return one_pass, _WORK_PER_CALL + 1
 
 
-def _on_rows(problem: Problem, rows: Rows, batch: int, walk: tuple) -> Callable[[np.ndarray], int]:
+def _on_rows(problem: Problem, rows: Rows, batch: int, walk: Walk) -> Advance:
     tape, layout, _ = problem.objective
     workspace, summary = tape.workspace(), np.empty(summary_length(problem.model.size, False))
-    return lambda part: _epochs_on_rows(
-        tape.code, workspace, rows.sources(tape), layout, rows.count, batch, summary, *walk, part
+    return lambda ceiling, part: _epochs_on_rows(  # it must keep `rows` alive: the sources are bare addresses
+        tape.code, workspace, rows.sources(tape), layout, rows.count, batch, summary, *walk, ceiling, part
     )
 
 
@@ -119,8 +121,8 @@ def _epochs_on_rows(
     summary: np.ndarray,
     constraints: np.ndarray,
     momentum: float,
-    ceiling: float,
     state: np.ndarray,
+    ceiling: float,
     table: np.ndarray,
 ) -> int:
     machine, layout = (
@@ -161,8 +163,8 @@ def _epochs_in_bowl(
     slope: np.ndarray,
     constraints: np.ndarray,
     momentum: float,
-    ceiling: float,
     state: np.ndarray,
+    ceiling: float,
     table: np.ndarray,
 ) -> int:
     """At δ from the centre, the gradient is g + H·δ. With no `curvature` that holds for one epoch."""

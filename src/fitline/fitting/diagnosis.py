@@ -17,6 +17,7 @@ from fitline.notes import Note
 from fitline.solvers.gradient_descent import GradientDescent
 from fitline.solvers.newton import EXHAUSTED
 
+_OR_AUTOMATIC = "or leave the rate out to have the steps chosen."
 _NARROW = 20  # a valley this much steeper across than along slows descent noticeably
 
 
@@ -40,7 +41,7 @@ def diagnosed(terrain: Terrain, descent: Descent) -> Solution:
         nearby = terrain.bottom_near(point)
         local = terrain.solution_at(point, history, nearby, terrain.slack(nearby.cost))
         solution = local if local.converged else solution
-    remarks = (*_start(terrain), *stability(terrain, solver), *_scaling(terrain, solver))
+    remarks = (*odd_start(terrain), *stability(terrain, solver), *_scaling(terrain, solver))
     gap = distance_from_best(terrain, solution)
 
     if descent.ran_away or (not solution.converged and _is_climbing(terrain, descent, solution.cost)):
@@ -81,7 +82,7 @@ def optimum_in_words(terrain: Terrain) -> str:
     if best.unbounded or not best.converged:
         return "The cost has no minimum that the usual solver can find"
     reach = np.abs(best.point) * np.sqrt(np.diagonal(curvature_of(terrain.summary_at_best, len(best.point))))
-    point = np.where((0 < reach) & (reach < 1e-13 * reach.max()), 0.0, best.point)  # rounding is not shown
+    point = np.where((reach > 0) & (reach < 1e-13 * reach.max()), 0.0, best.point)  # rounding is not shown
     cost = best.cost / terrain.task.total_weight if abs(best.cost) > 1e-9 * terrain.slack(0.0) else 0.0
     where = (
         f"is at {terrain.named(point)}"
@@ -116,8 +117,8 @@ def _diverging(terrain: Terrain, descent: Descent) -> str:
         )
     stopped = f", so it was stopped after {counted(len(costs), 'epoch')}" if descent.ran_away else ""
     return (
-        f"Gradient descent diverged: a rate of {solver.learning_rate:g} overshoots, and the cost is diverging from "
-        f"its first value of {costs[0]:.6g}{stopped}. {advice}, or leave the rate out to have the steps chosen."
+        f"Gradient descent diverged: a rate of {solver.learning_rate:g} overshoots, and the cost is "
+        f"diverging from its first value of {costs[0]:.6g}{stopped}. {advice}, {_OR_AUTOMATIC}"
     )
 
 
@@ -139,29 +140,30 @@ def _short_of_it(terrain: Terrain, descent: Descent) -> tuple[str, str]:
     stable = terrain.stable_rate(solver.momentum)
     has_room = 2 * solver.learning_rate < stable < math.inf
     faster = f"a larger rate (up to {rounded_down(stable):g} is stable)" if has_room else "momentum"
-    return "it is crawling.", f"Use more epochs or {faster}, or leave the rate out to have the steps chosen."
+    return "it is crawling.", f"Use more epochs or {faster}, {_OR_AUTOMATIC}"
 
 
 def _converged(terrain: Terrain, descent: Descent, solution: Solution) -> str:
     solver, costs = descent.solver, descent.history.cost
+    epochs = counted(len(costs), "epoch")
     needed = np.count_nonzero(costs > solution.cost + terrain.slack(solution.cost))
     if solver.learning_rate is None:
-        how = f"in {counted(len(costs), 'epoch')}, scaling the problem and choosing its own steps"
+        how = f"in {epochs}, scaling the problem and choosing its own steps"
     else:
-        how = f"at a rate of {solver.learning_rate:g}, in about {needed:,} of its {counted(len(costs), 'epoch')}"
+        how = f"at a rate of {solver.learning_rate:g}, in about {needed:,} of its {epochs}"
     return f"Gradient descent converged {how}. {distance_from_best(terrain, solution)}"
 
 
-def _start(terrain: Terrain) -> Iterator[str]:
-    zeros = terrain.problem.within_bounds(np.nan_to_num(terrain.task.start))
-    if (terrain.start != zeros).any():
-        yield f"Zeros are a dead end for this formula, so the descent started from {terrain.named(terrain.start)}."
+def odd_start(terrain: Terrain) -> Iterator[str]:
+    point, origin = terrain.departure
+    if origin != "zeros":
+        yield f"Zeros are a dead end here, so the descent starts from {origin}: {terrain.named(point)}."
 
 
 def stability(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
     stable = terrain.stable_rate(solver.momentum)
     if terrain.problem.loss.family == "quantile":
-        yield "This loss has a corner at the optimum, so no fixed rate is stable: a smaller one hops around it closer."
+        yield "No fixed rate is stable at this loss's sharp minimum: a smaller one hops around it closer."
     elif stable < math.inf and not terrain.best.unbounded:
         where = "" if terrain.problem.quadratic else " near the optimum"
         batches = "; mini-batches need less" if solver.batch_size else ""

@@ -115,7 +115,7 @@ def _choosing_steps(
 
 
 def _warm_up(terrain: Terrain, solver: GradientDescent, epochs: int) -> tuple[np.ndarray, History]:
-    """Momentum and mini-batches need a fixed rate. With none given, they take the first epochs at a safe one."""
+    """Momentum and mini-batches need a fixed rate: with none given, they get a few epochs at a safe one."""
     problem, start = terrain.problem, terrain.start
     if epochs and (solver.momentum or solver.batch_size):
         curvatures = np.diagonal(curvature_of(problem.summarise(start), len(start))) + problem.constraints[L2]

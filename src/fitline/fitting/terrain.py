@@ -1,6 +1,7 @@
-"""The ground that a chosen solver walks on: where it starts, where the bottom is, and how steep the sides are."""
+"""The ground that a chosen solver walks on: its start, its bottom, and the steepness of its sides."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from fitline.engines.problem import History, Problem, Solution, curvature_of, gradient_of
 from fitline.errors import DataError, listed
-from fitline.fitting.optimise import optimise
+from fitline.fitting.optimise import optimise, refit
 from fitline.fitting.task import Task, task_for
 from fitline.kernels.rows import NO_VECTOR
 from fitline.kernels.summary import COST
+from fitline.search import find_minimum
 from fitline.solvers.gradient_descent import GradientDescent, penalty
 from fitline.solvers.newton import CONVERGED, EPSILON, EXHAUSTED, HELD, L2
 
@@ -19,7 +21,7 @@ _NEAR = 1e-8  # a cost within this share of the least has arrived
 
 
 class Terrain:
-    """A task in the user's own units: each coordinate of a point is one parameter, times a positive factor."""
+    """A task in the user's units: each coordinate of a point is one parameter, times a positive factor."""
 
     def __init__(self, task: Task, known_best: np.ndarray | None = None) -> None:
         """`known_best` holds the user's values at the optimum, if the task has been solved."""
@@ -38,17 +40,14 @@ class Terrain:
         values = zip(self.model.names, self.model.user_values(point), strict=True)
         return listed(f"{name} = {value + 0.0:.6g}" for name, value in values)
 
-    def _solved(self, start: np.ndarray, search: bool) -> tuple[Problem, Solution]:
-        options = replace(self.task.options, solver=None, learning_rate=None, epochs=None, search=search)
-        task = replace(self.task, options=options, start=start, problem=replace(self.task.problem))
-        solution = optimise(task)
-        return task.problem, solution
-
     @cached_property
     def _usual_fit(self) -> tuple[Problem, Solution]:
-        if self._known_best is None:
-            return self._solved(np.where(self.free, math.nan, self.task.start), True)
-        return self._solved(self.point_for(self._known_best), False)
+        problem = replace(self.task.problem)  # solving it may set its scale
+        if self._known_best is not None:
+            return problem, refit(problem, problem.within_bounds(self.point_for(self._known_best)))
+        options = replace(self.task.options, solver=None, learning_rate=None, epochs=None, search=True)
+        start = np.where(self.free, math.nan, self.task.start)
+        return problem, optimise(replace(self.task, options=options, start=start, problem=problem))
 
     @property
     def best(self) -> Solution:
@@ -57,7 +56,9 @@ class Terrain:
 
     def bottom_near(self, point: np.ndarray) -> Solution:
         """The local minimum that `point` leads to."""
-        return self._solved(point, False)[1]
+        if self.problem.loss.family == "robust":  # at the same scale, or the costs could not be compared
+            return find_minimum(self.problem, point, search=False)
+        return refit(replace(self.task.problem), point)
 
     @cached_property
     def problem(self) -> Problem:
@@ -80,35 +81,46 @@ class Terrain:
         variation = self.task.total_weight * response.sd**2
         return _NEAR * abs(least) + 1e-13 * variation + (1e3 * EPSILON) ** 2 * problem.magnitude
 
-    @cached_property
+    @property
     def start(self) -> np.ndarray:
-        """Zeros, where the user gave no start. If those lead nowhere, ones; failing that, a rough answer."""
+        return self.departure[0]
+
+    @cached_property
+    def departure(self) -> tuple[np.ndarray, str]:
+        """The start, and what stands in it wherever the user gave no value."""
         given, size = self.task.start, self.model.size
-        fillings = (
-            lambda: np.zeros(size),
-            lambda: np.ones(size),
-            lambda: np.array([float(f"{value:.2g}") for value in self.model.user_values(self.best.point)]),
-        )
-        for filling in fillings:
-            point = self.problem.within_bounds(np.where(np.isnan(given), self.point_for(filling()), given))
+        for origin, values in self._fillings():
+            point = self.problem.within_bounds(np.where(np.isnan(given), self.point_for(values), given))
+            if self.problem.quadratic and not point.any():  # always sound, so spare a pass over the rows
+                return point, origin
             finite = np.isfinite(self.problem.summarise(point, False)[: size + 1]).all()
             if finite and not self._is_dead_end(point):
-                return point
+                return point, origin
+            if not np.isnan(given).any():
+                break
         if not finite:
             raise DataError(
-                f"The cost or its slope is infinite or undefined at the start, {self.named(point)}. Give another start."
+                f"The cost or its slope is infinite or undefined at {self.named(point)}. Give another start."
             )
-        return point
+        return point, origin
+
+    def _fillings(self) -> Iterator[tuple[str, np.ndarray]]:
+        yield "zeros", np.zeros(self.model.size)
+        yield "ones", np.ones(self.model.size)
+        rough = [float(f"{value:.2g}") for value in self.model.user_values(self.best.point)]
+        yield "the usual fit, rounded", np.array(rough)
 
     def _is_dead_end(self, point: np.ndarray) -> bool:
-        """Whether after a few small steps some parameter still feels no slope, or just the same as its twin."""
-        unguided = self.free & np.isnan(self.task.start)
-        if self.model.predictor.linear or not unguided.any():
+        """Whether, a few small steps on, some parameter still feels no slope, or the same one as its twin."""
+        unguided, linear = self.free & np.isnan(self.task.start), self.model.predictor.linear
+        if not unguided.any() or (linear and self.problem.loss.family != "robust"):
             return False
         for _ in range(4):
             gradient = gradient_of(self.problem.summarise(point, False), len(point))
             point = self.problem.within_bounds(point - 1e-3 * np.sign(gradient) * self.free)
         slopes = np.abs(gradient[unguided])
+        if linear:  # Tukey's loss is flat far from the data
+            return not slopes.any()
         return not slopes.min() > 1e-12 * slopes.max() or len(set(slopes)) < len(slopes)
 
     @cached_property
@@ -135,7 +147,7 @@ class Terrain:
         return least, greatest
 
     def stable_rate(self, momentum: float = 0.0) -> float:
-        """A step multiplies the distance along the steepest direction by 1 - rate·curvature, which must not pass -1."""
+        """A step multiplies the distance to the bottom by 1 - rate·curvature, which must stay above -1."""
         return 2 * (1 + momentum) / self.steepness[1] if self.steepness[1] > 0 else math.inf
 
     def solution_at(self, point: np.ndarray, history: History, bottom: Solution, slack: float) -> Solution:
@@ -152,5 +164,5 @@ class Terrain:
             root=bottom.root if arrived else np.full_like(bottom.root, math.nan),
             history=history,
             residuals=residuals if residuals.size else None,
-            notes=tuple(note for note in bottom.notes if note.code == "separated"),
+            notes=tuple(note for note in bottom.notes if arrived or note.code == "separated"),
         )

@@ -14,9 +14,8 @@ import numpy as np
 
 from fitline.kernels.summary import COST, GRADIENT
 from fitline.solvers.gradient_descent import penalty
-from fitline.solvers.newton import HELD, L1, L2, LOWER, UPPER
+from fitline.solvers.newton import EPSILON, HELD, L1, L2, LOWER, UPPER
 
-_NOISE = 1e-13  # of the cost: smaller changes are judged by the slope alone
 _TOLERANCE = 1e-25  # the drop that the next step promises, as a share of the cost
 _MOST_TRIALS = 60
 
@@ -43,6 +42,7 @@ def walk_downhill(
     here, free = visit(start), np.zeros(len(start), dtype=bool)
     yield here
     scaled_at = here  # where Z was last set from the columns
+    floor = EPSILON**2 * abs(here.cost)  # a cost that can fall to zero is not followed further
     while True:
         slope, low, high, movable = _freedom(here, constraints)
         if (movable & ~free).any() or (free & ~movable & ((here.point == low) | (here.point == high))).any():
@@ -53,13 +53,15 @@ def walk_downhill(
         downhill = -(slope * free) @ axes
         promise = downhill @ downhill
         length = min(1.0, abs(here.cost) / promise) if here is scaled_at and promise else 1.0
-        worthwhile = promise > _TOLERANCE * abs(here.cost)
-        there = _search(visit, here, slope, length * axes @ downhill, low, high) if worthwhile else None
+        there = None
+        if promise > _TOLERANCE * abs(here.cost) + floor:
+            noise = 16 * EPSILON * (abs(here.cost) + math.sqrt(abs(here.cost)) * (sizes @ np.abs(here.point)))
+            there = _search(visit, here, slope, length * axes @ downhill, (low, high), noise)
         if there is not None:
             _stretch(axes, there.point - here.point, (there.gradient - here.gradient) * free, downhill)
             here = there
             yield here
-        elif here.cost < scaled_at.cost - 1e-9 * abs(here.cost):  # Z may have gone stale
+        elif scaled_at.cost - here.cost > 1e-9 * abs(here.cost) + floor:  # Z may have gone stale
             free = np.zeros_like(free)
         else:
             return
@@ -81,21 +83,21 @@ def _search(
     here: Place,
     slope: np.ndarray,
     move: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    limits: tuple[np.ndarray, np.ndarray],
+    noise: float,
 ) -> Place | None:
     """Lengthen or shorten `move` until the cost has fallen and the slope has eased (Wolfe's conditions)."""
     short, long, length, best = 0.0, math.inf, 1.0, None
     for _ in range(_MOST_TRIALS):
         aim = here.point + length * move
-        there = visit(np.clip(aim, low, high))
+        there = visit(np.clip(aim, *limits))
         moved = there.point - here.point
         if not moved.any():
             break
         before = slope @ moved
         after = before + (there.gradient - here.gradient) @ moved
         rise = there.cost - here.cost
-        subtle = abs(rise) <= _NOISE * abs(here.cost) and after < -before / 2
+        subtle = abs(rise) <= noise and after < -before / 2  # lost in rounding: the slope alone decides
         if not (before < 0 and math.isfinite(after) and (rise < 1e-4 * before or subtle)):
             long = length
         elif after < before / 2 and (there.point == aim).all():
