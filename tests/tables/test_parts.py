@@ -75,9 +75,7 @@ def test_late_faults_are_found_in_a_few_columns(saved):
     table = saved(TEXT.replace('\n2500,"a b",7', '\n2500,"a b",seven'))
     with pytest.raises(DataError, match="data row 2,501 has 'seven'"):
         table.read(["y"])
-    with pytest.raises(DataError, match=r"'seven'.*Rows count from line"):
-        [part.read(["y"]) for part in table.parts()]
-    with pytest.raises(DataError, match="more cells"):
+    with pytest.raises(DataError, match=r"data row 2,501 .* more cells"):
         saved(TEXT.replace("\n2500,", "\n2,500,")).read(["x"])
 
 

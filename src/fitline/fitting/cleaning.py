@@ -1,6 +1,5 @@
 """Which rows take part: missing cells and zero weights are left out, and impossible cells refused."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -20,17 +19,25 @@ class LeftOut(NamedTuple):
 
     missing: int
     weightless: int
-    by_column: Counter[str]
+    by_column: dict[str, int]
     first_missing: list[int]  # data rows, from 1
+
+    def followed_by(self, later: "LeftOut", rows_before: int) -> "LeftOut":
+        """With those of the next part, which counts its own rows from 1."""
+        first_missing = self.first_missing + [rows_before + row for row in later.first_missing]
+        by_column = {name: self.by_column.get(name, 0) + count for name, count in later.by_column.items()}
+        missing, weightless = self.missing + later.missing, self.weightless + later.weightless
+        return LeftOut(missing, weightless, by_column, first_missing[:_ROWS_NAMED])
 
     def notes(self, used: int) -> list[Note]:
         messages = []
         if self.missing:
-            where = ", ".join(f"{name} in {count:,}" for name, count in self.by_column.items())
+            where = ", ".join(f"{name} in {count:,}" for name, count in self.by_column.items() if count)
             more = self.missing - len(self.first_missing)
             rows = listed([*self.first_missing, *([f"{more:,} more"] if more else [])], _ROWS_NAMED + 1)
+            total = counted(used + self.missing + self.weightless, "row")
             messages.append(
-                f"{self.missing:,} of {counted(used + self.missing + self.weightless, 'row')} left out for missing "
+                f"{self.missing:,} of {total} left out for missing "
                 f"values ({where}; data row{'s' * (self.missing > 1)} {rows}); {used:,} used. "
                 "Fill in those cells, or leave the column out, to use them."
             )
@@ -39,9 +46,10 @@ class LeftOut(NamedTuple):
         return [Note("rows_dropped", message) for message in messages]
 
 
-def clean(
-    columns: Mapping[str, Column], options: Options, rows_before: int = 0
-) -> tuple[dict[str, Column], np.ndarray, LeftOut]:
+NONE_LEFT_OUT = LeftOut(0, 0, {}, [])
+
+
+def clean(columns: Mapping[str, Column], options: Options) -> tuple[dict[str, Column], np.ndarray, LeftOut]:
     """The usable rows, their positions, and an account of the rest."""
     gaps = {name: _by_row(np.isnan(column.values)) for name, column in columns.items()}
     missing = np.logical_or.reduce(list(gaps.values()))
@@ -52,13 +60,11 @@ def clean(
         if bad.any():
             row = int(np.argmax(bad))
             rule = "A weight cannot be negative." if options.sigma is None else "A sigma must be above zero."
-            raise DataError(
-                f"{options.weighting} is {values[row]:g} in data row {rows_before + row + 1}. {rule}"
-            )
+            raise DataError(f"{options.weighting} is {values[row]:g} in data row {row + 1}. {rule}")
         keep &= values > 0
     for name, column in columns.items():
         if (bad := keep & _by_row(np.isinf(column.values))).any():
-            row = rows_before + int(np.argmax(bad)) + 1
+            row = int(np.argmax(bad)) + 1
             raise DataError(
                 f"{name} is infinite in data row {row}. Correct the cell, or empty it to leave the row out."
             )
@@ -66,8 +72,8 @@ def clean(
     left_out = LeftOut(
         int(missing.sum()),
         int(len(keep) - len(kept) - missing.sum()),
-        +Counter({name: int(gap.sum()) for name, gap in gaps.items()}),
-        (np.flatnonzero(missing)[:_ROWS_NAMED] + rows_before + 1).tolist(),
+        {name: int(gap.sum()) for name, gap in gaps.items()},
+        (np.flatnonzero(missing)[:_ROWS_NAMED] + 1).tolist(),
     )
     return {name: _keep(column, kept) for name, column in columns.items()}, kept, left_out
 
@@ -78,5 +84,6 @@ def _by_row(flags: np.ndarray) -> np.ndarray:
 
 def _keep(column: Column, kept: np.ndarray) -> Column:
     if column.kind == "category":  # a level whose rows are all gone needs no coefficient
-        return from_codes(column.name, column.values[kept].astype(np.intp), column.levels)
+        used = from_codes(column.name, column.values[kept].astype(np.intp), column.levels)
+        return column._replace(values=used.values, levels=used.levels)
     return column._replace(values=column.values[kept])

@@ -60,8 +60,6 @@ def read_columns(table: Table, formula: Formula, roles: Roles, loss: str | None)
             columns[name] = _as_number(column, loss if name == roles.label else None)
         elif name == roles.label and classifying:
             columns[name] = as_category(column)
-        elif name in formula.implied:
-            refuse_identifier(column)
     return columns
 
 
@@ -77,37 +75,53 @@ def _as_number(column: Column, loss: str | None) -> Column:
     )
 
 
+def refuse_unrepeated(name: str, levels: tuple[Any, ...], count: int) -> None:
+    """Refuse a category of `count` rows as an identifier, if its levels hardly repeat."""
+    refuse_identifier(Column(name, np.zeros(min(count, 2 * len(levels) + 2)), "category", levels))
+
+
 def as_classes(column: Column, positive: Any) -> Column:
-    """The response with its classes in order. Of two, the second is the positive one."""
-    levels, name = column.levels, column.name
+    """The response, coded by its classes."""
+    classes, targets = classes_of(column.name, column.levels, column.values.size, positive)
+    return (
+        column
+        if targets is None
+        else column._replace(values=renumber(column.values, targets), levels=classes)
+    )
+
+
+def classes_of(
+    name: str, levels: tuple[Any, ...], count: int, positive: Any
+) -> tuple[tuple[Any, ...], np.ndarray | None]:
+    """The classes in order, and each level's class unless it is its code. Of two, the second is positive."""
     if len(levels) < 2:
         raise DataError(f"{name} has only one class ({levels[0]}), so there is no boundary to find.")
     if len(levels) > 2:
         if any(isinstance(level, float) for level in levels):
             raise DataError(f'{name} holds measurements, not classes, so loss="logistic" cannot fit it.')
-        refuse_identifier(column)
+        refuse_unrepeated(name, levels, count)
     if positive is None and len(levels) > limits.CLASSES:
         raise DataError(
             f"{name} has {len(levels):,} classes; the limit is {limits.CLASSES}. Merge the rare ones."
         )
     if positive is None and len(levels) > 2:
-        return column
-    chosen = _positive_code(column, positive)
+        return levels, None
+    chosen = _positive_code(name, levels, positive)
     if chosen == 1 and len(levels) == 2:
-        return column
+        return levels, None
     other = levels[1 - chosen] if len(levels) == 2 else f"not {levels[chosen]}"
-    return column._replace(values=(column.values == chosen).astype(float), levels=(other, levels[chosen]))
+    return (other, levels[chosen]), np.eye(1, len(levels), chosen)[0]
 
 
-def _positive_code(column: Column, positive: Any) -> int:
+def _positive_code(name: str, levels: tuple[Any, ...], positive: Any) -> int:
     if positive is None:
-        affirmative = [str(level).strip().lower() in ("true", "1", "yes") for level in column.levels]
+        affirmative = [str(level).strip().lower() in ("true", "1", "yes") for level in levels]
         return 0 if affirmative == [True, False] else 1
     try:
-        return int(recode(Column(column.name, np.zeros(1), "category", (positive,)), column.levels).values[0])
+        return int(recode(Column(name, np.zeros(1), "category", (positive,)), levels).values[0])
     except DataError:
         raise DataError(
-            f'positive is "{positive}", but the classes of {column.name} are {listed(column.levels)}.'
+            f'positive is "{positive}", but the classes of {name} are {listed(levels)}.'
         ) from None
 
 

@@ -36,7 +36,7 @@ class ArrayTable(Table):
                 raise self._no_column(name)
             values = data[name]
             if type(values) is np.ndarray and values.dtype is _FLOAT64 and 0 < values.ndim < 3:
-                column = _new_tuple(Column, (name, values, "number", (), EPSILON))
+                column = _new_tuple(Column, (name, values, "number", (), EPSILON, ()))
             else:
                 column = self._convert(name, values, name in categories)
                 values = column.values

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fitline.errors import DataError, listed
+from fitline.errors import DataError
 from fitline.notes import Note
 from fitline.tables import dates, levels, numbers
 from fitline.tables.columns import EPSILON, Column, Kind, as_category, from_codes, renumber
@@ -184,30 +184,20 @@ class Reader:
         for word, count, absent in zip(words, text.counts.tolist(), missing, strict=True):
             if not absent:
                 counts[word] = counts.get(word, 0) + count
-        style.words = {word: word for word in counts} | self._merged(text.name, counts)
+        style.words = {word: word for word in counts} | levels.merged_spellings(text.name, counts, self.notes)
         distinct = sorted(set(style.words.values()))
         typed = dict(zip(distinct, levels.typed_levels(distinct), strict=True))
         order = {level: code for code, level in enumerate(sorted(set(typed.values())))}
         codes = [order[typed[style.words[word]]] if word in counts else -1 for word in words]
         return from_codes(text.name, np.array([*codes, -1])[text.codes], list(order))
 
-    def _merged(self, name: str, counts: dict[str, int]) -> dict[str, str]:
-        """The spelling to use for each word that is another in a different letter case."""
-        groups = levels.case_variants(counts)
-        same = [group for group in groups if levels.one_word(group)]
-        apart = [group for group in groups if not levels.one_word(group)]
-        for found, outcome in (same, "were read as one level"), (apart, "were kept as separate levels"):
-            if found:
-                spellings = listed((" / ".join(map(repr, group)) for group in found), most=3)
-                assume(self.notes, f"In {name}, {spellings} differ only in letter case, and {outcome}.")
-        return {word: group[0] for group in same for word in group}
-
 
 def _declared(cells: pl.Series) -> Column:
+    order = tuple(cells.dtype.categories) if isinstance(cells.dtype, pl.Enum) else ()
     if not isinstance(cells.dtype, pl.Enum):
         cells = cells.cast(pl.Enum(cells.unique().drop_nulls().cast(pl.String).sort()))
     assert isinstance(cells.dtype, pl.Enum)
-    return from_codes(cells.name, codes_of(cells), cells.dtype.categories.to_list())
+    return from_codes(cells.name, codes_of(cells), cells.dtype.categories.to_list())._replace(order=order)
 
 
 def _typed(cells: pl.Series) -> Column:

@@ -28,6 +28,7 @@ class Column(NamedTuple):
     kind: Kind = "number"
     levels: tuple[Any, ...] = ()
     precision: float = EPSILON  # the relative rounding of the source
+    order: tuple[Any, ...] = ()  # every level that a frame declared, used or not
 
 
 def days_to_text(days: float) -> str:

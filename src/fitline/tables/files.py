@@ -10,7 +10,6 @@ import polars as pl
 
 from fitline.errors import DataError, nearest
 from fitline.tables.cells import Reader
-from fitline.tables.columns import Column
 from fitline.tables.frames import SAMPLE_ROWS, CellTable, ParquetTable, reading
 from fitline.tables.source import Source
 from fitline.tables.table import Table, assume
@@ -25,7 +24,7 @@ def open_files(name: str, reader: Reader, mentioned: frozenset[str], sheet: str 
     if name == "-":
         return _open(sys.stdin.buffer.read(), "standard input", reader, mentioned, sheet)
     tables = []
-    for path in _paths(name):
+    for path in paths_of(name):
         with reading(path):
             origin = path.absolute() if path.is_file() else path.read_bytes()  # a pipe can be read only once
         tables.append(_open(origin, str(path), reader, mentioned, sheet))
@@ -33,7 +32,8 @@ def open_files(name: str, reader: Reader, mentioned: frozenset[str], sheet: str 
     return tables[0] if len(tables) == 1 else JoinedTable(tables)
 
 
-def _paths(name: str) -> list[Path]:
+def paths_of(name: str) -> list[Path]:
+    """The file of that name, or else all that match it as a pattern."""
     if re.match(r"[A-Za-z][\w+.-]+://", name):
         raise DataError(f"{name} is a web address. Download the file, and pass its path.")
     if "\n" in name or "\0" in name or not name:
@@ -45,7 +45,7 @@ def _paths(name: str) -> list[Path]:
         if path.exists():
             return [path]
         if matches := [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]:  # noqa: PTH207
-            return [match for match in matches if not match.is_dir()] or _paths(str(matches[0]))
+            return [match for match in matches if not match.is_dir()] or paths_of(str(matches[0]))
         close = nearest(path.name, (file.name for file in path.parent.glob("*")), cutoff=0.8)
     hint = f"Did you mean {path.with_name(close)}?" if close else "Check the name and the folder."
     raise DataError(f"There is no file {name}. {hint}")
@@ -79,13 +79,13 @@ class JoinedTable(CellTable):
         self.repeated = {name for table in tables for name in table.repeated}
         self._gather_notes()
 
-    def read(self, names: Sequence[str], categories: Collection[str] = ()) -> dict[str, Column]:
+    def check(self, names: Collection[str]) -> None:
+        super().check(names)
         for table in self._tables:
-            if absent := [name for name in names if name in self.names and name not in table.names]:
+            if absent := [name for name in names if name not in table.names]:
                 raise DataError(
                     f"{table.paths[0]} has no column {absent[0]!r}. Add it, or leave that file out."
                 )
-        return super().read(names, categories)
 
     def cells(self, names: Sequence[str], as_typed: Collection[str]) -> pl.DataFrame:
         cells = [table.cells([n for n in names if n in table.names], as_typed) for table in self._tables]
@@ -96,9 +96,9 @@ class JoinedTable(CellTable):
         spread = self._tables[:: -(-len(self._tables) // _SAMPLED_FILES)]
         return _joined([table.sample().head(2 * SAMPLE_ROWS) for table in spread])
 
-    def parts_read_by(self, reader: Reader) -> Iterator[Table]:
+    def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterator[Table]:
         for table in self._tables:
-            yield from table.parts_read_by(reader)
+            yield from table.parts_read_by(reader, by_reference)
 
     def _gather_notes(self) -> None:
         for table in self._tables:

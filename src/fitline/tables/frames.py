@@ -18,7 +18,7 @@ from fitline.tables.table import Table
 
 PART_BYTES = 2**25
 SAMPLE_ROWS = 2_000
-_UNBOUNDED = 2**62
+UNBOUNDED = 2**62
 _FAULTS = OSError, EOFError, UnicodeError, zlib.error, csv.Error, pl.exceptions.PolarsError
 
 
@@ -36,7 +36,6 @@ class CellTable(Table):
     """A subclass supplies cells; the reader makes columns of them."""
 
     repeated: Collection[str] = ()  # names that head more than one column
-    rows_before = 0  # in the table that this is a part of
 
     def __init__(self, names: Iterable[str], reader: Reader) -> None:
         self.names = tuple(names)
@@ -51,30 +50,26 @@ class CellTable(Table):
         """Some rows of every column, cheaply."""
         return self.frame().head(SAMPLE_ROWS)
 
-    def parts(self) -> Iterable[Table]:
-        return self.parts_read_by(self.reader.settled(self.sample())) if self.size else (self,)
+    def parts(self, by_reference: bool = False) -> Iterable[Table]:
+        return self.parts_read_by(self.reader.settled(self.sample()), by_reference) if self.size else (self,)
 
-    def parts_read_by(self, reader: Reader) -> Iterable[Table]:
+    def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterable[Table]:
         return (FrameTable(self.frame().to_dict(), reader, self.repeated),)
 
     def frame(self) -> pl.DataFrame:
         return self.cells(self.names, self.names)
 
     def read(self, names: Sequence[str], categories: Collection[str] = ()) -> dict[str, Column]:
+        self.check(names)
+        cells = self.cells(list(dict.fromkeys(names)), categories) if names else pl.DataFrame()
+        return {column.name: self.reader.column(column, column.name in categories) for column in cells}
+
+    def check(self, names: Collection[str]) -> None:
         for name in names:
             if name not in self.names:
                 raise self._no_column(name)
             if name in self.repeated:
                 raise DataError(f"The table has more than one column named {name!r}. Rename all but one.")
-        cells = self.cells(list(dict.fromkeys(names)), categories) if names else pl.DataFrame()
-        try:
-            return {column.name: self.reader.column(column, column.name in categories) for column in cells}
-        except DataError as error:
-            raise DataError(f"{error}{self._whereabouts()}") from None
-
-    def _whereabouts(self) -> str:
-        """What to add to a message about a row, when this is only a part."""
-        return f" (Rows count from the one after row {self.rows_before:,}.)" if self.rows_before else ""
 
 
 class FrameTable(CellTable):
@@ -92,7 +87,7 @@ class LazyTable(CellTable):
     """A polars query, run for the columns that are needed."""
 
     def __init__(self, query: pl.LazyFrame, reader: Reader, label: object = "the LazyFrame") -> None:
-        self._query, self._label, self.size = query, label, _UNBOUNDED
+        self._query, self._label, self.size = query, label, UNBOUNDED
         with reading(label):
             super().__init__(query.collect_schema(), reader)
 
@@ -108,13 +103,12 @@ class LazyTable(CellTable):
     def _part_rows(self) -> int:
         return max(PART_BYTES // (8 * max(len(self.names), 4)), 1)
 
-    def parts_read_by(self, reader: Reader) -> Iterator[Table]:
+    def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterator[Table]:
         rows = 0
         with reading(self._label):
             for batch in self._query.collect_batches(chunk_size=self._part_rows):
-                part = FrameTable(batch.to_dict(), reader)
-                part.rows_before, rows = rows, rows + batch.height
-                yield part
+                rows += batch.height
+                yield FrameTable(batch.to_dict(), reader)
         if not rows:
             yield FrameTable(self.sample().to_dict(), reader)
 
@@ -129,8 +123,8 @@ class ParquetTable(LazyTable):
         super().__init__(query, reader, label)
         self.size = 8 * self._rows * len(self.names)  # compression says little about the memory needed
 
-    def parts_read_by(self, reader: Reader) -> Iterator[Table]:
+    def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterator[Table]:
         for start in range(0, max(self._rows, 1), self._part_rows):
             part = LazyTable(self._query.slice(start, self._part_rows), reader, self._label)
-            part.rows_before, part.size = start, 0
+            part.size = 0
             yield part

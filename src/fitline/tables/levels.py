@@ -5,7 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fitline.errors import listed
+from fitline.notes import Note
 from fitline.tables.columns import plain_number
+from fitline.tables.table import assume
 
 # Words that usually mean "missing", but are levels in this company.
 LEVELS_BESIDE = {"NA": {"EU", "EMEA", "APAC", "LATAM"}, "-": {"+"}}
@@ -25,7 +28,7 @@ def typed_levels(words: Sequence[str]) -> list[Any]:
     return list(words)
 
 
-def case_variants(counts: Mapping[str, int]) -> list[list[str]]:
+def _case_variants(counts: Mapping[str, int]) -> list[list[str]]:
     """Groups of words that differ only in letter case, each with its commonest spelling first."""
     groups = defaultdict(list)
     for word in counts:
@@ -37,7 +40,19 @@ def case_variants(counts: Mapping[str, int]) -> list[list[str]]:
     )
 
 
-def one_word(spellings: Sequence[str]) -> bool:
+def _one_word(spellings: Sequence[str]) -> bool:
     """Whether case is an accident of typing (North, north) and not the meaning (Aa, aa; mPa, MPa)."""
     usual = all(word in (word.lower(), word.upper(), word.title(), word.capitalize()) for word in spellings)
     return usual and (sum(map(str.isalpha, spellings[0])) > 2 or spellings[0].lower() == "no")
+
+
+def merged_spellings(name: str, counts: Mapping[str, int], notes: list[Note]) -> dict[str, str]:
+    """The spelling to use for each word that is another in a different letter case."""
+    groups = _case_variants(counts)
+    same = [group for group in groups if _one_word(group)]
+    apart = [group for group in groups if not _one_word(group)]
+    for found, outcome in (same, "were read as one level"), (apart, "were kept as separate levels"):
+        if found:
+            spellings = listed((" / ".join(map(repr, group)) for group in found), most=3)
+            assume(notes, f"In {name}, {spellings} differ only in letter case, and {outcome}.")
+    return {word: group[0] for group in same for word in group}

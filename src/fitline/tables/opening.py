@@ -50,6 +50,10 @@ def _open_frame(data: Any, reader: "Reader") -> Table:
 
     if isinstance(data, pl.LazyFrame):
         return LazyTable(data, reader)
+    if hasattr(data, "to_delayed") and hasattr(data, "columns"):
+        from fitline.tables.partitions import DaskTable
+
+        return DaskTable(data, reader)
     if isinstance(data, pl.DataFrame):
         return FrameTable(data.to_dict(), reader)
     if hasattr(data, "column_names") and hasattr(data, "columns"):  # Arrow

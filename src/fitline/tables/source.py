@@ -84,18 +84,32 @@ class Source:
             return file.read(stop - start)
 
     def pieces(self) -> Iterator[bytes]:
-        """Runs of whole rows, in order. Their lengths add up to offsets if the source is `seekable`."""
+        """Runs of whole rows, in order."""
         with self._open() as stream:
             text = io.TextIOWrapper(stream, self.encoding, "replace", newline="") if self._wide else None
             rest = b""
             while chunk := (text.read(PIECE_BYTES).encode() if text else stream.read(PIECE_BYTES)):
                 data = rest + chunk
-                end = _last_row_end(data, b"\r" if self.lone_returns and b"\n" not in data else b"\n")
-                if len(data) - end > _LONGEST_ROW:
-                    raise DataError(f"it has a line of over {_LONGEST_ROW >> 20} MB, so it is not a table")
+                end = self._rows_in(data)
                 yield data[:end]
                 rest = data[end:]
             yield rest
+
+    def row_end(self, start: int, near: int) -> int:
+        """An offset about `near` at which a row ends, given that one begins at `start`."""
+        window = self.stored(max(near - HEAD_BYTES, start), near)
+        if b'"' not in window and (end := self._rows_in(window)):  # no quoted cell is that long
+            return near - len(window) + end
+        while not (end := self._rows_in(self.stored(start, near))) and near < self.size:
+            near += near - start
+        return start + end if end else self.size
+
+    def _rows_in(self, data: bytes) -> int:
+        """The length of the whole rows at the start."""
+        end = _last_row_end(data, b"\r" if self.lone_returns and b"\n" not in data else b"\n")
+        if len(data) - end > _LONGEST_ROW:
+            raise DataError(f"it has a line of over {_LONGEST_ROW >> 20} MB, so it is not a table")
+        return end
 
     def utf8(self, block: bytes) -> bytes:
         """A block of pieces in UTF-8, with line ends that polars knows."""

@@ -21,14 +21,14 @@ from fitline.tables.numbers import proves_mark
 from fitline.tables.source import HEAD_BYTES, Source
 from fitline.tables.spellings import MISSING_VALUE
 from fitline.tables.splitting import Dialect, find_table, refuse_ragged, scan, split
-from fitline.tables.table import Table, assume
+from fitline.tables.table import Table, assume, counting_from
 
 _PROBES = 8
 _PROBE_BYTES = 2**14
 
 
 class Block(NamedTuple):
-    """Whole rows of a file: the range `start:stop`, or `data` if it cannot be read from the middle."""
+    """Whole rows: the range `start:stop` or, if the file cannot be read from the middle, `data` or all."""
 
     start: int
     stop: int
@@ -48,39 +48,48 @@ class TextFile:
     numeric: dict[str, str] = field(default_factory=dict)  # plain columns, and their word for missing
 
     def blocks(self) -> Iterator[Block]:
+        with reading(self.label):
+            yield from self._ranges() if self.source.seekable else self._runs()
+
+    def _ranges(self) -> Iterator[Block]:
+        start, size = 0, self.source.size
+        while start + frames.PART_BYTES + HEAD_BYTES < size:  # footers stay with some data
+            stop = self.source.row_end(start, start + frames.PART_BYTES)
+            yield Block(start, stop, False)
+            start = stop
+        yield Block(start, size, True)
+
+    def _runs(self) -> Iterator[Block]:
         held: list[bytes] = []
         start = stop = 0
-        with reading(self.label):
-            for piece in self.source.pieces():
-                if (
-                    stop - start >= frames.PART_BYTES and len(piece) > HEAD_BYTES
-                ):  # footers stay with some data
-                    yield Block(start, stop, False, b"".join(held) or None)
-                    start, held = stop, []
-                stop += len(piece)
-                if not self.source.seekable:
-                    held.append(piece)
-        yield Block(start, stop, True, None if self.source.seekable else b"".join(held))
+        for piece in self.source.pieces():
+            if stop - start >= frames.PART_BYTES and len(piece) > HEAD_BYTES:
+                yield Block(start, stop, False, b"".join(held))
+                start, held = stop, []
+            stop += len(piece)
+            held.append(piece)
+        yield Block(start, stop, True, b"".join(held))
 
     def cells(
         self, block: Block, names: Sequence[str], as_typed: Collection[str], notes: list[Note]
     ) -> pl.DataFrame:
         """The named columns of a block's data rows."""
-        try:
-            with reading(self.label):
-                data = self.source.utf8(self.source.stored(*block[:2]) if block.data is None else block.data)
-                data = _after_lines(data, self.skipped_lines if block.start == 0 else 0)
-                if block.last and data.endswith((b"\n\n", b"\n\r\n")):
-                    data = data.rstrip(b"\r\n")
-                quick = len(data) > HEAD_BYTES and self.dialect.separator
-                grid = self._clean_grid(data, names, as_typed, block.last) if quick else None
-                if grid is None:
-                    grid = self.grid(data, notes, whole=block.start == 0, last=block.last)
-        except DataError as error:
-            raise DataError(f"{error}{self.whereabouts(block)}") from None
+        with reading(self.label):
+            data = _after_lines(self.source.utf8(self._bytes(block)), self.skipped_lines * (block.start == 0))
+            if block.last and data.endswith((b"\n\n", b"\n\r\n")):
+                data = data.rstrip(b"\r\n")
+            quick = len(data) > HEAD_BYTES and self.dialect.separator
+            grid = self._clean_grid(data, names, as_typed, block.last) if quick else None
+            if grid is None:
+                grid = self.grid(data, notes, whole=block.start == 0, last=block.last)
         if self.source.encoding and not self.source.encoding.startswith("utf"):
             assume(notes, f"The file is not UTF-8, and was read as {self.source.encoding}.")
         return pl.DataFrame([grid[str(self.layout.columns[name])].alias(name) for name in names])
+
+    def _bytes(self, block: Block) -> bytes:
+        if block.data is not None:
+            return block.data
+        return self.source.stored(*block[:2]) if self.source.seekable else b"".join(self.source.pieces())
 
     def grid(self, data: bytes, notes: list[Note], *, whole: bool, last: bool) -> pl.DataFrame:
         """The careful way: every cell as text, and every row inspected."""
@@ -88,17 +97,6 @@ class TextFile:
         grid = grid.filter(data_rows(grid, self.layout, notes, whole=whole, last=last))
         refuse_ragged(grid, self.dialect)
         return grid
-
-    def whereabouts(self, block: Block) -> str:
-        """Where a block's rows count from. Lines are counted only now that something is wrong."""
-        if block.start == 0:
-            return ""
-        lines = offset = 0
-        for piece in self.source.pieces():
-            if offset >= block.start:
-                break
-            lines, offset = lines + (piece.count(b"\n") or piece.count(b"\r")), offset + len(piece)
-        return f" (Rows count from line {lines + 1:,} of {self.label}.)"
 
     def _clean_grid(
         self, data: bytes, names: Sequence[str], as_typed: Collection[str], last: bool
@@ -155,18 +153,19 @@ class TextTable(CellTable):
     def cells(self, names: Sequence[str], as_typed: Collection[str]) -> pl.DataFrame:
         if self._small:
             return pl.DataFrame([self._all_cells[name] for name in names])
-        file = self._prepared
-        return pl.concat(
-            [file.cells(block, names, as_typed, self.notes) for block in file.blocks()],
-            how="vertical_relaxed",
-        )
+        file, blocks = self._prepared, list[pl.DataFrame]()
+        for block in file.blocks():
+            with counting_from(sum(map(len, blocks))):
+                blocks.append(file.cells(block, names, as_typed, self.notes))
+        return pl.concat(blocks, how="vertical_relaxed")
 
     def sample(self) -> pl.DataFrame:
         return self._all_cells if self._small else self._spread_sample
 
-    def parts_read_by(self, reader: Reader) -> Iterator[Table]:
-        for block in self._prepared.blocks():
-            yield _TextPart(self._prepared, block, reader)
+    def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterator[Table]:
+        file = self._prepared
+        for block in [Block(0, 0, True)] if by_reference and not file.source.seekable else file.blocks():
+            yield _TextPart(file, block, reader)
 
     @cached_property
     def _all_cells(self) -> pl.DataFrame:
@@ -213,9 +212,6 @@ class _TextPart(CellTable):
 
     def cells(self, names: Sequence[str], as_typed: Collection[str]) -> pl.DataFrame:
         return self._file.cells(self._block, names, as_typed, self.notes)
-
-    def _whereabouts(self) -> str:
-        return self._file.whereabouts(self._block)
 
 
 def _after_lines(data: bytes, count: int) -> bytes:

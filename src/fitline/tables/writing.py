@@ -47,6 +47,11 @@ def replacing(path: str | Path, keep: Iterable[Path] = ()) -> Iterator[Path]:
         draft.replace(target)
 
 
+def check_table_name(path: str | Path) -> None:
+    if Path(path).suffix.lower() not in (".parquet", *_SEPARATORS):
+        raise FitlineError(f"Cannot write a table as {path}. End the name in .csv, .tsv or .parquet.")
+
+
 def write_table(
     frames: "pl.DataFrame | Iterable[pl.DataFrame]", path: str | Path | None, keep: Iterable[Path] = ()
 ) -> None:
@@ -57,9 +62,8 @@ def write_table(
     if path is None:
         _write_text(stream, sys.stdout, ",")
         return
+    check_table_name(path)
     suffix = Path(path).suffix.lower()
-    if suffix != ".parquet" and suffix not in _SEPARATORS:
-        raise FitlineError(f"Cannot write a table as {path}. End the name in .csv, .tsv or .parquet.")
     with replacing(path, keep) as draft:
         if suffix == ".parquet":
             _write_parquet(stream, draft)
