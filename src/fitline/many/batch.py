@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -54,10 +54,13 @@ class Batch:
     def free(self) -> int:
         return int(np.count_nonzero(~self.held))
 
+    @property
+    def sample(self) -> Rows:
+        return self.problem.source.sample(_SAMPLE_ROWS)
+
     @cached_property
     def grid(self) -> Grid:
-        sample, names = self.problem.source.sample(_SAMPLE_ROWS), self.problem.model.predictor.columns
-        return Grid.over(sample, names, int(self.used.mean()))
+        return Grid.over(self.sample, self.problem.model.predictor.columns, int(self.used.mean()))
 
     def variance_factor(self, rss: np.ndarray, dof: np.ndarray) -> np.ndarray | float:
         """What turns the inverse curvature into the covariance, as in `covariance_root`."""
@@ -106,6 +109,11 @@ def _record_type(size: int) -> np.dtype:
     return np.dtype(
         [("point", float, (size,)), ("root", float, (size, size)), *((n, float) for n in numbers)]
     )
+
+
+def store(found: np.ndarray, members: np.ndarray, records: np.ndarray, chosen: Any = slice(None)) -> None:
+    """`found[members[chosen]] = records[chosen]`, as rows of floats: NumPy is slow to copy field by field."""
+    found.view(float).reshape(len(found), -1)[members[chosen]] = records.view(float).reshape(len(records), -1)[chosen]
 
 
 def _on_chunk(function: Callable[[Stack], T], chunk: tuple[Stack, np.ndarray]) -> tuple[np.ndarray, T]:

@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fitline.fitting.task import Task
-from fitline.many.batch import Batch
+from fitline.formula.derivatives import derivative
+from fitline.many.batch import Batch, store
 from fitline.many.stacks import evaluate
 from fitline.search.equivalents import natural
 from fitline.search.landscape import Landscape
@@ -23,56 +24,75 @@ def naturalise(
     batch: Batch, found: np.ndarray, chosen: np.ndarray, task_of: Callable[[int], Task]
 ) -> np.ndarray:
     """Change the `chosen` records in place. Returns the curves for which that did not work."""
-    start, indices = batch.template.start, np.flatnonzero(chosen)
+    start, indices, points = batch.template.start, np.flatnonzero(chosen), found["point"].copy()
 
     def natural_point(index: int) -> np.ndarray:
         problem = task_of(index).problem
         return natural(Landscape.of(problem, _ROWS_COMPARED), problem.inputs(points[index]), start)[:-1]
 
-    points, moved, failed = found["point"].copy(), np.zeros_like(chosen), np.zeros_like(chosen)
-    kinds = _kinds(batch, points[indices], batch.lengths[indices])
+    points[indices], kinds = _wrapped_and_sorted(batch, points[indices])
     for kind in np.unique(kinds):
         members = indices[kinds == kind]
         first = members[found["inflation"][members].argmin()]
-        if np.allclose(natural_point(first), points[first], rtol=1e-6, atol=0):
-            continue
-        examples = members[: len(start) + 2]
-        known = np.array([natural_point(index) for index in examples])
-        given = np.column_stack((points[members] - points[first], np.ones(len(members))))
-        given /= np.abs(given[: len(examples)]).max(axis=0).clip(min=1e-300)
-        points[members] = given @ np.linalg.lstsq(given[: len(examples)], known)[0]
-        points[examples], moved[members] = known, True
+        if not np.allclose(natural_point(first), points[first], rtol=1e-6, atol=0):
+            examples = np.array([natural_point(index) for index in members[: batch.free + 1]])
+            points[members] = _mapped_like(examples, points[members])
     points = np.where(batch.held, start, batch.problem.within_bounds(points))
+    moved, failed = chosen & (points != found["point"]).any(axis=1), np.zeros_like(chosen)
     for members, records in batch.map(lambda stack: batch.polish(stack, points[stack.members]), moved):
         same = records["cost"] <= found["cost"][members] * (1 + 1e-6) + 1e-20 * records["variation"]
-        found[members[same]], failed[members[~same]] = records[same], True
+        store(found, members, records, same)
+        failed[members] = ~same
     return failed
+
+
+def _mapped_like(examples: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The affine map that takes the first of `points` to `examples`, applied to all."""
+    given = np.column_stack((points - points[0], np.ones(len(points))))
+    given /= np.abs(given[: len(examples)]).max(axis=0).clip(min=1e-300)
+    rest = given[len(examples) :] @ np.linalg.lstsq(given[: len(examples)], examples)[0]
+    return np.vstack((examples, rest))
 
 
 def strayed(batch: Batch, points: np.ndarray) -> np.ndarray:
     """`may_have_strayed`, for each point."""
     structure, start = structure_of(batch.problem), batch.template.start
     marks = [np.abs(points[:, j] - start[j]) > abs(start[j]) for j in structure.nonlinear]
-    for left, right in structure.swaps:
-        marks += [
-            (points[:, j] < points[:, k]) != (start[j] < start[k]) for j, k in zip(left, right, strict=True)
-        ]
+    marks += [(points[:, j] < points[:, k]) != (start[j] < start[k]) for j, k in _swapped_pairs(batch)]
     return np.logical_or.reduce(marks)
 
 
-def _kinds(batch: Batch, points: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """One number for each combination of signs, order of terms, half turns of phase, and folds of frequency."""
-    structure, start = structure_of(batch.problem), np.nan_to_num(batch.template.start)
-    marks = [points[:, j] < 0 for j in structure.free]
-    marks += [points[:, j] < points[:, k] for pair in structure.swaps for j, k in zip(*pair, strict=True)]
-    ends = {name: axis[[0, -1]] for name, axis in batch.grid.axes.items()}
+def _swapped_pairs(batch: Batch) -> list[tuple[int, int]]:
+    return [pair for terms in structure_of(batch.problem).swaps for pair in zip(*terms, strict=True)]
+
+
+def folds(batch: Batch, points: np.ndarray) -> np.ndarray:
+    """Waves × points: the whole half turns between neighbouring rows. With any, a wave may be an alias."""
+    angles = [wave.angle for wave in structure_of(batch.problem).waves]
+    if not angles or not len(points):
+        return np.zeros((0, len(points)))
+    axes, rows = batch.problem.model.predictor.columns, batch.sample
+    ends = {name: np.quantile(rows.column(name), (0, 1)) for name in axes}
+    steps = min(batch.lengths.max(), max(len(np.unique(rows.column(name))) for name in axes)) - 1
+    advances = np.ptp(evaluate(batch.problem.model.predictor, angles, points, ends), axis=2)
+    return np.floor(advances / (math.pi * steps))
+
+
+def _wrapped_and_sorted(batch: Batch, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points with whole turns taken off their phases, and a number for each one's kind: its signs, the
+    order of its terms, and its folds.
+    """
+    structure, predictor = structure_of(batch.problem), batch.problem.model.predictor
+    aims, marks = np.nan_to_num(batch.template.start), [*folds(batch, points)]
     for wave in structure.waves if len(points) else ():
-        angles = evaluate(structure.predictor, (wave.angle,), points, ends)[0]
-        marks.append(np.floor(np.abs(angles[:, 1] - angles[:, 0]) / (math.pi * (lengths - 1))))
-        if wave.phase is not None:
-            slope = evaluate(structure.predictor, (structure.slope(wave.angle, wave.phase),), points, {})[
-                0, :, 0
-            ]
-            marks.append(np.floor((points[:, wave.phase] - start[wave.phase]) * slope / math.pi))
-    mixture = np.random.default_rng(0).random(len(marks))
-    return np.nan_to_num(sum(mark * share for mark, share in zip(marks, mixture, strict=True)))
+        if (j := wave.phase) is not None:
+            slope = evaluate(predictor, (derivative(wave.angle, predictor.parameters[j]),), points, {}).ravel()
+            wrapped = points.copy()
+            wrapped[:, j] -= np.rint((points[:, j] - aims[j]) * slope / math.tau) * math.tau / slope
+            points[:, j] = np.where(batch.problem.within_bounds(wrapped) == wrapped, wrapped, points)[:, j]
+            marks.append(points[:, j] < aims[j])
+    shaping = [j for j in structure.free if j in structure.nonlinear or structure.inside(predictor.dense[j])]
+    marks += [points[:, j] < 0 for j in shaping]
+    marks += [points[:, j] < points[:, k] for j, k in _swapped_pairs(batch)]
+    shares = np.random.default_rng(0).random(len(marks))
+    return points, np.nan_to_num(sum(mark * share for mark, share in zip(marks, shares, strict=True)))

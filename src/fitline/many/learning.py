@@ -12,7 +12,8 @@ import numpy as np
 
 from fitline.engines.problem import Solution
 from fitline.engines.source import spread_out
-from fitline.many.batch import Batch
+from fitline.many.batch import Batch, store
+from fitline.many.forms import folds
 from fitline.many.library import Library
 from fitline.many.screens import is_regular, significance
 from fitline.many.stacks import Stack
@@ -99,21 +100,26 @@ class Learner:
     def _try(self, candidates: np.ndarray, chosen: np.ndarray) -> None:
         batch = self.batch
         candidates = np.where(np.isnan(self._pinned), batch.problem.within_bounds(candidates), self._pinned)
-        library = Library(batch.problem, batch.grid, candidates)
+        # A wave faster than any that the search itself has found may only be an alias.
+        fastest = folds(batch, self.found["point"][self.searched]).max(axis=1, keepdims=True, initial=0)
+        plain = (folds(batch, candidates) <= fastest).all(axis=0)
+        library = Library(batch.problem, batch.grid, candidates[plain] if plain.any() else candidates)
+        for _ in batch.map(lambda stack: self._offer(stack, library.best_for(stack)), chosen & ~self.searched):
+            pass
 
-        def attempt(stack: Stack) -> np.ndarray:
-            return batch.polish(stack, library.best_for(stack))
+    def _offer(self, stack: Stack, starts: np.ndarray) -> np.ndarray:
+        """Keep what these starts lead to, where it is better; and return which curves gained.
 
-        for members, records in batch.map(attempt, chosen & ~self.searched):
-            better = self._is_better(records, members)
-            self.found[members[better]], self.improved[members[better]] = records[better], True
-
-    def _is_better(self, records: np.ndarray, members: np.ndarray) -> np.ndarray:
-        """A fit that is not regular, such as a spike on one point, must be better by more than chance."""
-        costs, regular = self.found["cost"][members], is_regular(self.found[["status", "inflation"]][members])
+        A fit that is not regular, such as a spike on one point, must be better by more than chance.
+        """
+        records, members = self.batch.polish(stack, starts), stack.members
+        before = {name: self.found[name][members] for name in ("cost", "status", "inflation")}
         chance = 1 + np.minimum(1, 16 / self.batch.used[members])
-        margin = chance ** (regular.astype(int) - is_regular(records)) * (1 + 1e-6)
-        return records["cost"] * margin < costs
+        margin = chance ** (is_regular(before).astype(int) - is_regular(records)) * (1 + 1e-6)
+        better = records["cost"] * margin + 1e-20 * records["variation"] < before["cost"]
+        store(self.found, members, records, better)
+        self.improved[members[better]] = True
+        return members[better]
 
     def _most_doubtful(self, doubtful: np.ndarray, count: int) -> np.ndarray:
         """By turns, those with the longest streaks and the largest costs."""
@@ -123,20 +129,15 @@ class Learner:
 
     def _search(self, indices: np.ndarray) -> bool:
         """Fit some curves alone. Returns whether that found any real curve that the library had missed."""
-        starts, chosen = (
-            np.zeros((len(self.found), self.batch.problem.model.size)),
-            np.zeros_like(self.searched),
-        )
+        starts, chosen = np.empty_like(self.found["point"]), np.zeros_like(self.searched)
         for index in indices.tolist():
             if (solution := self.search(index)) is not None:
                 starts[index], chosen[index] = solution.point, True
-        self.searched[indices], fruitful = True, False
-        for members, records in self.batch.map(lambda s: self.batch.polish(s, starts[s.members]), chosen):
-            real = significance(records, self.batch.used[members] - self.batch.free) > _CONVINCING / 2
-            better = self._is_better(records, members)
-            fruitful |= bool((better & real & (records["status"] == CONVERGED)).any())
-            self.found[members[better]], self.improved[members[better]] = records[better], True
-        return fruitful
+        self.searched[indices] = True
+        parts = self.batch.map(lambda stack: self._offer(stack, starts[stack.members]), chosen)
+        gained = np.array([index for _, better in parts for index in better], dtype=int)
+        records, dof = self.found[gained], self.batch.used[gained] - self.batch.free
+        return bool(((significance(records, dof) > _CONVINCING / 2) & (records["status"] == CONVERGED)).any())
 
 
 def _around(points: np.ndarray, seed: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitline.engines.problem import Problem
 from fitline.formula.expression import ONE
-from fitline.inference.residuals import NORMAL_MAD, runs_in_streaks
+from fitline.inference.residuals import NORMAL_MAD
 from fitline.many.stacks import Stack, evaluate, orders_of, reordered
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import CONVERGED, NOT_FINITE
@@ -54,12 +54,16 @@ def _orderings(
 
 
 def _find_streaks(residuals: np.ndarray, found: np.ndarray) -> None:
-    ends = (residuals[:, 0] ** 2 + residuals[:, -1] ** 2) / 2
-    correlation = (row_dots(residuals[:, 1:], residuals[:, :-1]) + ends) / row_dots(residuals, residuals)
-    streak = correlation * math.sqrt(residuals.shape[1])
-    found["streak"] = np.fmax(found["streak"], streak)
-    for index in np.flatnonzero((streak > 2) & (correlation > 0.24)).tolist():
-        found["patterned"][index] += runs_in_streaks(residuals[index])
+    """`runs_in_streaks`, for each row."""
+    count, lagged = residuals.shape[1], row_dots(residuals[:, 1:], residuals[:, :-1])
+    correlation = (lagged + (residuals[:, 0] ** 2 + residuals[:, -1] ** 2) / 2) / row_dots(residuals, residuals)
+    found["streak"] = np.fmax(found["streak"], correlation * math.sqrt(count))
+    if count >= 8:
+        chance = math.sqrt((count - 2) / (count * count - 1)) * (1 - 2 / count)
+        alike = np.flatnonzero(correlation >= max(0.25, 3.2 * chance))
+        products = residuals[alike, 1:] * residuals[alike, :-1] / lagged[alike, None]
+        spread = min(3.0, 0.4 * math.sqrt(count)) * np.sqrt(row_dots(products, products))
+        found["patterned"][alike] += (spread < 1) & (lagged[alike] > 0)
 
 
 def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.ndarray:
@@ -70,7 +74,7 @@ def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.nda
     return sizes > np.minimum(reach * usual, np.sqrt(row_dots(sizes, sizes) / 2))[:, None]
 
 
-def is_regular(found: np.ndarray) -> np.ndarray:
+def is_regular(found: np.ndarray | dict[str, np.ndarray]) -> np.ndarray:
     """Whether a minimum was reached that needs no settling."""
     return (found["status"] == CONVERGED) & (found["inflation"] < _SAFE_INFLATION)
 

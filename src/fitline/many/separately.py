@@ -11,7 +11,7 @@ from fitline.errors import FitlineError, FormulaError
 from fitline.fitting.optimise import first_guess
 from fitline.fitting.options import Options
 from fitline.many.answers import Answers
-from fitline.many.batch import Batch
+from fitline.many.batch import Batch, store
 from fitline.many.curves import Curves
 from fitline.many.forms import naturalise, strayed
 from fitline.many.learning import Learner
@@ -94,7 +94,7 @@ class Separately:
         if not searching or not np.isnan(start).any():
             start = problem.within_bounds(np.nan_to_num(start, nan=1.0))
             for members, records in batch.map(lambda stack: batch.polish(stack, start), wanted):
-                found[members] = records
+                store(found, members, records)
         if searching:
             restarted = self._search(batch, found, wanted)
         regular = wanted & is_regular(found) & (linear | (found["rss"] < (1 - 1e-9) * found["variation"]))

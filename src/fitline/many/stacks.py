@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.fitting.options import Options
-from fitline.fitting.roles import as_classes, date_origin, roles_of
+from fitline.fitting.roles import classes_of, date_origin, roles_of
 from fitline.formula.expression import Expr, column, leaves, substitute
 from fitline.inference.residuals import order_of
 from fitline.kernels.rows import Rows
 from fitline.many.curves import Curves
 from fitline.models.model import Predictor
+from fitline.tables.columns import renumber
 
 
 class Stack(NamedTuple):
@@ -90,7 +91,9 @@ def stack_up(curves: Curves, options: Options) -> tuple[list[Stack], np.ndarray,
     roles = roles_of(curves.formula, options.weighting)
     arrays = {name: read.values for name, read in curves.columns.items()}
     if roles.label is not None and curves.columns[roles.label].kind == "category":
-        arrays[roles.label] = as_classes(curves.columns[roles.label], options.positive).values
+        label = curves.columns[roles.label]
+        _, targets = classes_of(label.name, label.levels, label.values.size, options.positive)
+        arrays[roles.label] = label.values if targets is None else renumber(label.values, targets)
     count, shape = len(curves.keys), np.broadcast_shapes(*(cells.shape for cells in arrays.values()))
     edges = np.arange(count + 1) * shape[1] if curves.edges is None else curves.edges
     lengths = used = np.diff(edges)

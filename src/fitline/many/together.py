@@ -22,7 +22,7 @@ from fitline.fitting.optimise import optimise
 from fitline.fitting.options import Options
 from fitline.kernels.summary import COST, GRADIENT, summary_length
 from fitline.many.answers import BITS, Answers, Comparison
-from fitline.many.batch import Batch, batch_of, inputs_for
+from fitline.many.batch import Batch, batch_of, inputs_for, store
 from fitline.many.curves import Curves
 from fitline.many.learning import Learner
 from fitline.many.results import Results
@@ -141,8 +141,8 @@ class Together:
 
         sums = np.zeros(size * (size + 2))
         for members, (records, slopes, part) in batch.map(eliminate, self.members):
-            self.found[members], self.slopes[members] = records, slopes
-            sums += part
+            store(self.found, members, records)
+            self.slopes[members], sums = slopes, sums + part
         summary, self._gross = np.zeros(summary_length(size, True)), sums[-size:]
         summary[COST] = self.found["cost"][self.members].sum()
         summary[GRADIENT : GRADIENT + size * (size + 1)] = sums[:-size]
