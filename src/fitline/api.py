@@ -44,16 +44,15 @@ def fit(formula: str, data: Any, **options: Any) -> Fit:
     return result
 
 
+@np.errstate(all="ignore")  # what is not finite is handled where it arises
 def solved(task: Task) -> Fit:
     """The fit of a task, with no warning issued."""
     solution = optimise(task)
     result = Fit(record_of(task, solution), Training.of(task, solution))
     record, options = result._record, task.options
     if options.intervals != "wald":
-        record.intervals, record.interval_method = (
-            result.conf_int(method=options.intervals),
-            options.intervals,
-        )
+        record.intervals = result.conf_int(method=options.intervals)
+        record.interval_method = options.intervals
     if options.folds:
         from fitline.fitting.validation import cross_validate
 

@@ -58,6 +58,7 @@ def on_bound(problem: Problem, point: np.ndarray) -> np.ndarray:
     return (point <= problem.constraints[LOWER]) | (point >= problem.constraints[UPPER])
 
 
+@np.errstate(all="ignore")  # a degenerate point may overflow
 def _in_orthonormal_basis(problem: Problem, found: Solution) -> Solution:
     predictor, size = problem.model.predictor, len(found.point)
     dense = np.arange(size).reshape(-1, predictor.width)[:, predictor.width - len(predictor.dense) :]
@@ -106,9 +107,11 @@ def _in_orthonormal_basis(problem: Problem, found: Solution) -> Solution:
     if len(lost):
         curvature = curvature_of(summarise(turned.point, True), size)
         others = np.eye(size)[lost] - curvature[lost] @ turned.root.T @ turned.root
-        parts = np.abs(others) * np.sqrt(np.diagonal(curvature))
+        others, lengths = rotated(others), np.sqrt(np.diagonal(curvature))
+        lengths[dense] *= norms
+        parts = np.abs(others) * lengths
         others[parts < 1e-6 * parts.max(axis=1, keepdims=True)] = 0
-        moves = np.vstack((moves, rotated(others)))
+        moves = np.vstack((moves, others))
 
     root = rotated(turned.root)
     past, later = found.history, turned.history

@@ -73,7 +73,9 @@ def record_of(task: Task, solution: Solution) -> Record:
         l1=options.l1,
         l2=options.l2,
         remarks=solution.remarks + _remarks(task, solution, statistics),
-        class_scores=class_scores_of(problem, solution.point, statistics.cost) if dataset.classes else None,
+        class_scores=class_scores_of(problem, solution.point, statistics.cost, solution.residuals)
+        if dataset.classes
+        else None,
     )
 
 

@@ -34,8 +34,8 @@ def judge(
         consequence = "it cannot be checked" if task.options.sigma else "standard errors are undefined"
         yield Note(
             "exact_fit",
-            f"The fit is exact: {counted(statistics.n_used, 'row')} and as many parameters leave no degrees of "
-            f"freedom, so {consequence}. Add rows to learn how far to trust it.",
+            f"The fit is exact: {counted(statistics.n_used, 'row')} and as many parameters leave no degrees "
+            f"of freedom, so {consequence}. Add rows to learn how far to trust it.",
         )
     elif solution.converged and not (task.options.penalised or by_hand or "exact_fit" in said):
         yield from _barely_determined(task, solution, values, errors)
@@ -57,8 +57,9 @@ def _bound_notes(task: Task, values: np.ndarray) -> Iterator[Note]:
     for name, side in at_bounds(task, values).items():
         yield Note(
             "at_bound",
-            f"{name} is at its {side} bound {task.options.bounds[name][side == 'upper']:g}, so its usual standard "
-            "error does not apply. The data would take it further: check the bound, or fix it there.",
+            f"{name} is at its {side} bound {task.options.bounds[name][side == 'upper']:g}, so its usual "
+            "standard error does not apply. The data would take it further: check the bound, or fix it "
+            "there.",
         )
 
 
@@ -67,7 +68,8 @@ def _single_level_notes(task: Task) -> Iterator[Note]:
         if len(variable.levels) == 1 and task.formula.intercept:
             yield Note(
                 "undetermined",
-                f"{variable.name} is constant ({variable.levels[0]}) in the rows used, so it has no coefficient. Leave it out.",
+                f"{variable.name} is constant ({variable.levels[0]}) in the rows used, so it has no "
+                "coefficient. Leave it out.",
             )
 
 
@@ -102,7 +104,8 @@ def _residual_notes(
         )
         yield Note(
             "outliers",
-            f'{subject}, far from the curve that fits the rest. Check for a mistake, or use loss="tukey", which ignores such rows.',
+            f'{subject}, far from the curve that fits the rest. Check for a mistake, or use loss="tukey", '
+            "which ignores such rows.",
         )
     elif not already_poor and (cause := _why_poor(task, solution, statistics)):
         yield Note("poor_fit", cause)
@@ -113,8 +116,8 @@ def _why_poor(task: Task, solution: Solution, statistics: Statistics) -> str | N
     along = None if statistics.r_squared > _NEARLY_PERFECT else pattern(problem, solution)
     if along is not None:
         return (
-            f"The curve misses a pattern: along {along or 'the fitted values'}, the data lie above it and below it in "
-            "long runs, so the errors are too small. Try another formula (suggest lists some)."
+            f"The curve misses a pattern: along {along or 'the fitted values'}, the data lie above it and "
+            "below it in long runs, so the errors are too small. Try another formula (suggest lists some)."
         )
     if problem.loss.family != "squared":
         return None
@@ -126,7 +129,8 @@ def _why_poor(task: Task, solution: Solution, statistics: Statistics) -> str | N
 
         if chdtrc(statistics.dof, statistics.rss) < 1e-3:
             return (
-                f"The data scatter {ratio**0.5:.3g} times as far as {task.options.sigma} allows, so the errors are too "
-                "small. Either the formula misses something, or those sigmas are only relative: then use weights."
+                f"The data scatter {ratio**0.5:.3g} times as far as {task.options.sigma} allows, so the "
+                "errors are too small. Either the formula misses something, or those sigmas are only "
+                "relative: then use weights."
             )
     return None

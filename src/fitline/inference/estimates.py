@@ -112,7 +112,7 @@ def _grid(low: float, high: float) -> np.ndarray:
 
 def _crossings(gap: _CURVE, grid: np.ndarray) -> list[float]:
     values = gap(grid)
-    noise = 1e-13 * np.nanmax(np.abs(values), where=np.isfinite(values), initial=0.0)
+    noise = 1e-13 * np.median(np.abs(np.nan_to_num(values)))
     signs = np.sign(values)
     signs[[0, -1]] *= (
         np.abs(values[[0, -1]]) > noise
@@ -121,7 +121,7 @@ def _crossings(gap: _CURVE, grid: np.ndarray) -> list[float]:
     for k in np.flatnonzero(signs[:-1] * signs[1:] < 0):
         root = _narrowed(gap, grid[k], grid[k + 1])
         if (
-            abs(gap(np.array([root]))[0]) <= noise + 1e-3 * np.abs(values[k : k + 2]).max()
+            abs(gap(np.array([root]))[0]) <= noise + 1e-3 * np.abs(values[k : k + 2]).min()
         ):  # not a pole or a jump
             roots.append(root)
     roots.sort()

@@ -25,7 +25,8 @@ def new_rows(record: Record, table: Table, with_weights: bool = False) -> Rows:
     if with_weights and (weighting := record.sigma or record.weights):
         if weighting not in table.names:
             raise DataError(
-                f"A prediction interval depends on the new row's own noise, so the new data need the column {weighting}."
+                "A prediction interval depends on the new row's own noise, so the new data need the column "
+                f"{weighting}."
             )
         variables += (Variable(weighting, weighting),)
     return encode(table, variables)
@@ -61,6 +62,7 @@ def predict(record: Record, rows: Rows) -> np.ndarray:
     return labels
 
 
+@np.errstate(all="ignore")
 def score_errors(record: Record, rows: Rows) -> np.ndarray:
     """The standard error of the right side on each row, by the delta method."""
     root = record.root[np.any(record.root != 0, axis=1)]
@@ -143,7 +145,8 @@ def warn_if_extrapolating(record: Record, rows: Rows) -> None:
             count = np.count_nonzero((values[:, j] < low[j] - reach[j]) | (values[:, j] > high[j] + reach[j]))
             show = partial(_shown, variable)
             far.append(
-                f"{variable.members[j]} in {counted(count, 'row')} (fitted from {show(low[j])} to {show(high[j])})"
+                f"{variable.members[j]} in {counted(count, 'row')} (fitted from {show(low[j])} to "
+                f"{show(high[j])})"
             )
     if far:
         message = f"Far outside the fitted range: {listed(far)}. The data say little about the curve there."

@@ -42,7 +42,8 @@ class Variable(NamedTuple):
             raise DataError(f"{column.name} held {self.kind}s in the fit, but here it holds {column.kind}s.")
         if column.values.shape[1:] != ((self.width,) if self.kind == "block" else ()):
             raise DataError(
-                f"{column.name} had {self.width or 1} column(s) in the fit, but its shape is {column.values.shape}."
+                f"{column.name} had {self.width or 1} column(s) in the fit, but its shape is "
+                f"{column.values.shape}."
             )
         return column.values - self.origin if self.origin else column.values
 

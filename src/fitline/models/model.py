@@ -8,7 +8,7 @@ import numpy as np
 
 from fitline.formula.bound import Formula
 from fitline.formula.derivatives import derivative, overflow_safe
-from fitline.formula.expression import Expr, leaves, parameter, walk
+from fitline.formula.expression import ZERO, Expr, leaves, parameter, walk
 from fitline.kernels.rows import NO_VECTOR, Rows
 
 
@@ -36,7 +36,8 @@ class Predictor:
 
     @cached_property
     def linear(self) -> bool:
-        return not leaves("parameter", *self.dense)
+        only_compared = ZERO in self.dense and self.kinked
+        return not leaves("parameter", *self.dense) and not only_compared
 
     @cached_property
     def kinked(self) -> bool:
