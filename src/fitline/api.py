@@ -4,6 +4,8 @@ import warnings
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from fitline.errors import FitWarning
 from fitline.fitting.conclusion import record_of
 from fitline.fitting.optimise import optimise

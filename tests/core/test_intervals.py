@@ -73,7 +73,7 @@ def test_derive_uses_the_covariance():
     stderr = np.sqrt(slopes @ fit.cov @ slopes)
     reach = stats.t.ppf(0.975, 23) * stderr
     assert fit.derive("a/k") == pytest.approx((a / k, stderr, a / k - reach, a / k + reach))
-    with pytest.raises(fitline.FormulaError, match="kk is not a parameter.*Did you mean k"):
+    with pytest.raises(fitline.FormulaError, match=r"kk is not a parameter.*Did you mean k"):
         fit.derive("log(2)/kk")
 
 

@@ -27,8 +27,8 @@ WIDE = np.concatenate(
 FUNCTIONS = {
     "exp": np.exp, "expm1": np.expm1, "log": np.log, "log10": np.log10, "log2": np.log2, "log1p": np.log1p,
     "sqrt": np.sqrt, "abs": np.abs, "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin,
-    "acos": np.arccos, "atan": np.arctan, "sinh": np.sinh, "tanh": np.tanh, "erf": special.erf, "sign": np.sign,
-    "softplus": lambda u: np.logaddexp(0, u),
+    "acos": np.arccos, "atan": np.arctan, "sinh": np.sinh, "tanh": np.tanh, "erf": special.erf,
+    "sign": np.sign, "softplus": lambda u: np.logaddexp(0, u),
 }  # fmt: skip
 X, Z = column("x"), column("z")
 

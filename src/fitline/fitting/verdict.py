@@ -122,7 +122,7 @@ def _why_poor(task: Task, solution: Solution, statistics: Statistics) -> str | N
     if problem.loss.family != "squared":
         return None
     if statistics.r_squared < 1e-9 and not problem.model.predictor.linear:
-        return "The curve fits no better than a constant. Try another formula (suggest lists some), or check the bounds."
+        return "The curve fits no better than a constant. Try another formula (suggest lists some)."
     ratio = statistics.rss / statistics.dof
     if task.options.sigma and ratio > 2:
         from scipy.special import chdtrc

@@ -10,7 +10,7 @@ _MOST_NOTES = 5
 
 
 def redundant_groups(model: Model, null_space: np.ndarray) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    """Each set of entangled parameters, as a mask, with the one move that leaves the curve alone if there is just one."""
+    """Each set of entangled parameters as a mask, with the move that changes nothing if it has just one."""
     moves = model.user_values(null_space)
     gross = np.abs(null_space) if model.to_user is None else (abs(model.to_user) @ np.abs(null_space).T).T
     groups: list[tuple[np.ndarray, np.ndarray | None]] = []
@@ -30,13 +30,13 @@ def redundancy_notes(
     messages = []
     if idle:
         cause = "its column is constant or empty" if linear else "it does not change the curve on these rows"
-        messages.append(f"The data say nothing about {listed(idle)}: {cause}. Leave it out or fix its value.")
+        messages.append(f"The data say nothing about {listed(idle)}: {cause}. Leave it out or fix it.")
     for mask, move in [group for group in groups if group[0].sum() > 1][:_MOST_NOTES]:
         group = list(names[mask])
         if linear and len(group) == 2 and group[0] == "Intercept":
             cause = f"{group[1]} is constant, so it cannot be told apart from the Intercept"
         elif linear:
-            cause = f"{listed(group)} are collinear: one is a combination of the others, so they cannot be told apart"
+            cause = f"{listed(group)} are collinear (one follows from the rest) and cannot be told apart"
         else:
             cause = f"{listed(group)} cannot be told apart" + (
                 "" if move is None else _combination(group, values[mask], move[mask])
