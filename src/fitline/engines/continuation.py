@@ -11,11 +11,17 @@ import numpy as np
 
 from fitline.engines.conditioning import settle
 from fitline.engines.minimise import minimise
+from fitline.engines.near_rows import NearRows
 from fitline.engines.problem import History, Problem, Solution
+from fitline.engines.scores import Solver
 from fitline.formula.expression import Expr
 from fitline.formula.losses import RESIDUAL, Y
 from fitline.solvers.newton import CONVERGED, EXHAUSTED, NOT_FINITE
 
+Widths = tuple[float, float]  # the first and the last, as shares of the typical residual
+
+ALL_WIDTHS = (1.0, 1e-10)
+MANY_ROWS = 20_000
 _SHRINK = 0.1
 _TRUSTED = 1e-6  # a stage this narrow, beside the residuals, settles the optimum
 _SAMPLE = 1000
@@ -28,36 +34,52 @@ def typical_size(problem: Problem, point: np.ndarray, part: Expr) -> float:
     return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
 
 
-def sharpen(problem: Problem, start: np.ndarray, ill_conditioned: bool, narrowest: float = 1e-10) -> Solution:
-    """The limit of the minimum as the loss's SCALE goes to 0. Its cost and residuals are the last stage's.
+def sharpen(
+    problem: Problem, start: np.ndarray, ill_conditioned: bool, widths: Widths = ALL_WIDTHS
+) -> Solution:
+    """The limit of the minimum as the loss's SCALE goes to 0. Its cost and residuals are not yet measured there."""
+    if ill_conditioned:
+        return _follow(lambda stage, guess: settle(stage, minimise(stage, guess)), problem, start, widths)
+    many = problem.source.rows is not None and problem.source.count >= max(MANY_ROWS, 200 * len(start))
+    if many and widths is ALL_WIDTHS and problem.loss.family == "quantile" and problem.model.predictor.linear:
+        start = _follow(minimise, problem, start, (0.3, 0.03)).point
+        near = NearRows(problem, start)
+        solution = _follow(near.minimise, problem, start, (0.01, widths[1]))
+        if solution.converged and near.still_hold_at(solution.point):
+            return solution
+    return _follow(minimise, problem, start, widths)
 
-    `narrowest` is the last width, as a share of the typical residual.
-    """
-    spread = typical_size(problem, start, RESIDUAL)
+
+def _follow(solve: Solver, problem: Problem, start: np.ndarray, widths: Widths) -> Solution:
+    spread, narrowest = typical_size(problem, start, RESIDUAL), 1.01 * widths[1]
     level = typical_size(problem, start, Y) or spread or 1.0
-    width, guess, trusted = max(spread, 1e-6 * level), start, False
+    width, guess, trusted = max(widths[0] * spread, 1e-11 * level), start, False
     stages: list[Solution] = []
     while True:
-        stage = replace(problem, scale=width)
-        solution = minimise(stage, guess)
+        solution = solve(replace(problem, scale=width), guess)
         if solution.status == NOT_FINITE and stages:
-            solution = minimise(stage, stages[-1].point)
+            solution = solve(replace(problem, scale=width), stages[-1].point)
         if solution.status == NOT_FINITE:
             return solution
-        stages.append(settle(stage, solution) if ill_conditioned else solution)
-        if width <= _TRUSTED * spread or width <= narrowest * spread:
-            spread = typical_size(problem, solution.point, RESIDUAL)  # a wild row may have inflated it
+        stages.append(solution)
+        if width <= narrowest * spread:  # unless a wild row had inflated the residuals
+            now = typical_size(problem, solution.point, RESIDUAL)
+            spread = now if now < spread / 2 else spread
         trusted |= solution.converged and width <= max(max(_TRUSTED, narrowest) * spread, 1e-11 * level)
         if width <= max(narrowest * spread, 1e-13 * level):
             break
         width, guess = width * _SHRINK, _ahead(problem, stages, _SHRINK)
-    costs, points = zip(*(stage.history for stage in stages), strict=True)
     return replace(
-        stages[-1],
+        solution,
         point=_ahead(problem, stages, _SHRINK / (1 - _SHRINK)),
         status=CONVERGED if trusted else EXHAUSTED,
-        history=History(np.concatenate(costs), np.vstack(points)),
+        history=joined_history(stages),
     )
+
+
+def joined_history(stages: list[Solution]) -> History:
+    costs, points = zip(*(stage.history for stage in stages), strict=True)
+    return History(np.concatenate(costs), np.vstack(points))
 
 
 def _ahead(problem: Problem, stages: list[Solution], share: float) -> np.ndarray:

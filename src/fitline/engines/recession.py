@@ -64,6 +64,7 @@ class Cone:
     """The separating directions. They lie in the span of `basis`, which narrows as rows rule some out."""
 
     problem: Problem
+    sample: Problem  # looked through first
     axes: np.ndarray  # directions that give uncorrelated scores of mean square 1
     basis: np.ndarray  # orthonormal mixtures of the axes
     gathered: np.ndarray = field(default_factory=lambda: NO_MATRIX)  # each margin's change along the axes
@@ -73,29 +74,33 @@ class Cone:
 
         The rows of `metric` are the mixtures of length 1, for a cone that is known to need no narrowing.
         """
-        direction = np.zeros(self.problem.model.size)
         self.gathered = self.gathered.reshape(-1, len(self.axes))
+        enough = 0.5 if metric is None else 1 - 1e-6
         for _ in range(_MOST_PASSES):
-            while len(
-                moved := self.gathered[np.linalg.norm(self.gathered @ self.basis.T, axis=1) > _UNMOVED / 2]
-            ):
-                units = self.basis if metric is None else metric
-                mixture, tight = widest_margin(moved @ units.T, 1e-10 if metric is None else 1e-15)
-                if mixture is not None:
-                    direction = mixture @ units @ self.axes
-                    break
-                if metric is not None:
-                    return None
-                _, sizes, turned = np.linalg.svd(tight)
-                self.basis = turned[np.count_nonzero(sizes > 1e-8 * sizes[0]) :] @ self.basis
-            if not len(self.basis):
+            direction = self._for_gathered(metric)
+            if direction is None:
                 return None
-            if not len(moved):
-                direction[:] = 0
-            short = self._short_margins(direction, 0.5 if metric is None else 1 - 1e-6)
+            short = self._short_margins(self.sample, direction, enough)
+            if not len(short) and self.sample is not self.problem:
+                short = self._short_margins(self.problem, direction, enough)
             if not len(short):
                 return direction if direction.any() else None
             self.gathered = np.vstack((self.gathered, short @ self.axes.T))
+        return None
+
+    def _for_gathered(self, metric: np.ndarray | None) -> np.ndarray | None:
+        while len(self.basis):
+            moved = self.gathered[np.linalg.norm(self.gathered @ self.basis.T, axis=1) > _UNMOVED / 2]
+            if not len(moved):
+                return np.zeros(self.problem.model.size)
+            units = self.basis if metric is None else metric
+            mixture, tight = widest_margin(moved @ units.T, 1e-10 if metric is None else 1e-15)
+            if mixture is not None:
+                return mixture @ units @ self.axes
+            if metric is not None:
+                break
+            _, sizes, turned = np.linalg.svd(tight)
+            self.basis = turned[np.count_nonzero(sizes > 1e-8 * sizes[0]) :] @ self.basis
         return None
 
     def distance(self, point: np.ndarray, direction: np.ndarray, margin: float) -> tuple[float, int]:
@@ -111,28 +116,15 @@ class Cone:
         bare = {score: score - offset for score in loss.scores}
         return evaluator(self.problem, direction, *(substitute(margin, bare) for margin in _margins(loss)))
 
-    def _short_margins(self, direction: np.ndarray, enough: float) -> np.ndarray:
+    def _short_margins(self, part: Problem, direction: np.ndarray, enough: float) -> np.ndarray:
         """The derivatives of the least margins, among those that the span can move."""
-        problem, size = self.problem, len(self.basis)
-        mixture = np.random.default_rng(0).normal(size=size)  # what this leaves alone, the whole span does
+        model, loss, most = part.model, part.loss, 100 + 4 * len(self.basis)
+        mixture = np.random.default_rng(0).normal(size=len(self.basis))  # what it leaves alone, the span does
         anywhere = self._changes(mixture / np.linalg.norm(mixture) @ self.basis @ self.axes)
-        signs = (
-            derivative(margin, score) for margin in _margins(problem.loss) for score in problem.loss.scores
-        )
-        most = 100 + 4 * size
-        gather = partial(
-            _least,
-            problem.model,
-            self._changes(direction),
-            anywhere,
-            evaluator(problem, direction, *signs),
-            enough,
-            most,
-        )
-        margins, slopes = np.empty(0), np.empty((0, problem.model.size))
-        for more, their_slopes in problem.source.map(
-            gather, 8 * problem.model.size, most * problem.model.size
-        ):
+        signs = evaluator(part, direction, *(derivative(m, by) for m in _margins(loss) for by in loss.scores))
+        gather = partial(_least, model, self._changes(direction), anywhere, signs, enough, most)
+        margins, slopes = np.empty(0), np.empty((0, model.size))
+        for more, their_slopes in part.source.map(gather, 8 * model.size, most * model.size):
             margins, slopes = np.append(margins, more), np.vstack((slopes, their_slopes))
             kept = margins.argsort(kind="stable")[: 8 * most]
             margins, slopes = margins[kept], slopes[kept]
@@ -142,17 +134,19 @@ class Cone:
 def _least(
     model: Model, changes: Evaluate, anywhere: Evaluate, signs: Evaluate, enough: float, most: int, rows: Rows
 ) -> tuple[np.ndarray, np.ndarray]:
-    margins, marks = changes(rows).ravel(), anywhere(rows).ravel()
+    margins = changes(rows)
+    suspects = np.flatnonzero((margins < enough).any(axis=0))
+    if len(suspects) < rows.count // 4:
+        rows, margins = rows.take(suspects + rows.first), margins[:, suspects]
+    margins, marks = margins.ravel(), anywhere(rows).ravel()
     short = np.flatnonzero((margins < enough) & (np.abs(marks) > _UNMOVED))
     if not len(short):
         return margins[:0], np.empty((0, model.size))
     short = short[np.unique(marks[short], return_index=True)[1]]  # rows that are alike within the span, once
     short = short[margins[short].argsort()[:most]]
     which, where = np.divmod(short, rows.count)
-    chosen = rows.take(where + rows.first)
-    by_score = signs(chosen).reshape(-1, len(model.predictor.scores), len(short))[
-        which, :, np.arange(len(short))
-    ]
+    chosen, each = rows.take(where + rows.first), np.arange(len(short))
+    by_score = signs(chosen).reshape(-1, len(model.predictor.scores), len(short))[which, :, each]
     slopes = by_score[:, :, None] * model.jacobian(chosen, np.zeros(model.size))[:, None]
     return margins[short], slopes.reshape(len(short), -1)
 

@@ -1,18 +1,19 @@
 """Quantile fits, and fits with the user's own loss."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fitline.engines.conditioning import settle
+from fitline.engines.clipping import with_far_rows_clipped
+from fitline.engines.conditioning import on_bound, settle
 from fitline.engines.continuation import sharpen, typical_size
 from fitline.engines.minimise import minimise
 from fitline.engines.problem import Problem, Solution, gradient_of
-from fitline.formula.losses import RESIDUAL, depends_on_residual_alone, rounded, widened
+from fitline.engines.scores import remeasured
+from fitline.formula.losses import RESIDUAL, depends_on_residual_alone, rounded, true_curvature, widened
 from fitline.inference.covariance import design_of, is_ill_conditioned
-from fitline.kernels.rows import NO_MATRIX, NO_VECTOR
-from fitline.kernels.summary import COST
-from fitline.solvers.newton import L1, L2, LOWER, NOT_FINITE, STALLED, UPPER
+from fitline.solvers.newton import LOWER, NOT_FINITE, STALLED, UPPER
 
 
 def refit_kinked(problem: Problem, start: np.ndarray) -> Solution:
@@ -22,18 +23,16 @@ def refit_kinked(problem: Problem, start: np.ndarray) -> Solution:
     plain = problem.model.predictor.linear and np.isinf(problem.constraints[[LOWER, UPPER]]).all()
     if plain and len(design.null_space):
         smooth, start = smooth.holding(~design.root.any(axis=0)), design.point
-    solution = sharpen(smooth, start, is_ill_conditioned(design))
+    solve = partial(sharpen, ill_conditioned=is_ill_conditioned(design))
+    straight = problem.loss.family == "quantile"
+    solution = with_far_rows_clipped(solve, smooth, start) if straight else solve(smooth, start)
     problem.scale = 0.0
     if solution.status == NOT_FINITE:
         return solution
     if not plain:
         design = design_of(problem, solution.point)
-    point, (l1, l2) = solution.point, problem.constraints[[L1, L2]]
-    residuals = NO_VECTOR if solution.residuals is None else solution.residuals
-    cost = problem.summarise(point, False, NO_MATRIX, residuals)[COST] + l1 @ abs(point) + l2 @ point**2 / 2
-    return replace(
-        solution, cost=float(cost), root=design.root, inflation=design.inflation, null_space=design.null_space
-    )
+    solution.root, solution.inflation, solution.null_space = design.root, design.inflation, design.null_space
+    return remeasured(problem, solution)
 
 
 def refit_custom(problem: Problem, start: np.ndarray) -> Solution:
@@ -45,19 +44,22 @@ def refit_custom(problem: Problem, start: np.ndarray) -> Solution:
     while 10 < width < np.inf:
         start = minimise(replace(problem, loss=widened(loss), scale=width), start, None, 1e-8).point
         width /= 10
-    solution = settle(problem, minimise(problem, start))
-    if solution.converged and _slopes_without_bending(problem, solution):
+    with np.errstate(over="ignore", invalid="ignore"):  # the loss may have no floor
+        solution = settle(problem, minimise(problem, start))
+    if solution.converged and not _is_a_minimum(problem, solution):
         solution.status = STALLED
     return solution
 
 
-def _slopes_without_bending(problem: Problem, solution: Solution) -> bool:
-    """Newton's step is blind to a direction with no curvature, as all are for a loss like y*f."""
-    if not len(solution.null_space):
+def _is_a_minimum(problem: Problem, solution: Solution) -> bool:
+    """Newton's step also stops on a summit, and on a slope with no curvature, such as that of y*f."""
+    point, weight, (slope,) = solution.point, problem.weight, problem.loss.slopes
+    bends, pulls = problem.spreads(point, weight * true_curvature(problem.loss), weight * slope**2)
+    if bends.mean < 0 and not on_bound(problem, point).any():
         return False
-    point, design = solution.point, design_of(problem, solution.point)
+    if not len(solution.null_space):
+        return True
+    design = design_of(problem, point)
     solution.null_space = design.null_space
     pull = design.root @ gradient_of(problem.summarise(point, False), len(point))
-    return bool(
-        pull @ pull > 1e-10 * problem.spreads(point, problem.weight * problem.loss.slopes[0] ** 2)[0].total
-    )
+    return bool(pull @ pull <= 1e-10 * pulls.total)

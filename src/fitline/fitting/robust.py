@@ -8,21 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from fitline.engines.batch import controls_for, run_batch
+from fitline.engines.clipping import with_far_rows_clipped
 from fitline.engines.conditioning import settle
-from fitline.engines.continuation import typical_size
+from fitline.engines.continuation import joined_history, typical_size
 from fitline.engines.median import median_size
 from fitline.engines.minimise import minimise
-from fitline.engines.problem import History, Problem, Solution
+from fitline.engines.problem import Problem, Solution
+from fitline.engines.scores import remeasured
 from fitline.formula.expression import Expr
 from fitline.formula.losses import RESIDUAL, SQUARED, Y, read_loss
 from fitline.inference.residuals import NORMAL_MAD, order_of
 from fitline.kernels.rows import Rows
 from fitline.notes import Note
 from fitline.search import find_minimum
-from fitline.solvers.newton import EXHAUSTED, L1, L2, NOT_FINITE
+from fitline.solvers.newton import CONVERGED, EXHAUSTED, L1, L2, NOT_FINITE
 
 HUBER = read_loss("huber")
 _MOST_ROUNDS = 200
+_ROWS_COMPARED = 10_000
 _ROUGH = 1e-2  # the tolerance on the scale, for a start
 _ZERO_SCALE = Note(
     "exact_fit",
@@ -31,22 +34,34 @@ _ZERO_SCALE = Note(
 )
 
 
-def refit_robust(problem: Problem, start: np.ndarray, tolerance: float = 1e-10) -> Solution:
+def refit_robust(problem: Problem, start: np.ndarray) -> Solution:
+    straight = _is_huber(problem)
+    solution = (
+        with_far_rows_clipped(_at_own_scale, problem, start) if straight else _at_own_scale(problem, start)
+    )
+    return remeasured(problem, solution)
+
+
+def _is_huber(problem: Problem) -> bool:
+    return problem.loss.name.startswith("huber")
+
+
+def _at_own_scale(problem: Problem, start: np.ndarray, tolerance: float = 1e-10) -> Solution:
     """The minimum at which `problem.scale` is median(|residual|)/0.6745, by the secant method on the scale."""
     residual = _standardised(problem, RESIDUAL)
     level = typical_size(problem, start, _standardised(problem, Y)) or 1.0
     least = 1e-14 * level
     scale, point = max(median_size(problem, start, residual) / NORMAL_MAD, least), start
     tried: list[tuple[float, float]] = []
-    rounds: list[History] = []
+    rounds: list[Solution] = []
     for _ in range(_MOST_ROUNDS):
         problem.scale = scale
         stage = replace(problem, magnitude=0.0)  # that sum belongs to the wild rows, which must set nothing
-        solution = settle(stage, minimise(stage, point, None, tolerance**2 / 100))
+        solution = settle(stage, minimise(stage, point, None, tolerance**2 / 1e4))
         if solution.status == NOT_FINITE:
             return solution
         point = solution.point
-        rounds.append(solution.history)
+        rounds.append(solution)
         gap = max(median_size(problem, point, residual) / NORMAL_MAD, least) - scale
         if abs(gap) <= tolerance * scale + least / 10:
             break
@@ -54,10 +69,9 @@ def refit_robust(problem: Problem, start: np.ndarray, tolerance: float = 1e-10) 
         scale = max(_next_scale(tried), least)
     else:
         solution.status = EXHAUSTED
-    costs, points = zip(*rounds, strict=True)
-    solution.history = History(np.concatenate(costs), np.vstack(points))
+    solution.history = joined_history(rounds)
     if scale < 100 * least and problem.source.count > len(point):
-        solution.notes += (_ZERO_SCALE,)
+        solution.status, solution.notes = CONVERGED, (_ZERO_SCALE,)  # only rounding was left to stall on
     return solution
 
 
@@ -85,12 +99,13 @@ class Start(NamedTuple):
 def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
     """A rough fit from the usual start, unless outliers have captured that and another start shows so."""
     linear = problem.model.predictor.linear
-    sample = problem.on_sample(max(2000 if linear else 20_000, 20 * len(start)))
-    if linear and problem.loss.name.startswith("huber"):  # it has one minimum
-        return Start(find_minimum(replace(sample, loss=SQUARED), start, search).point)
+    sample = problem.on_sample(max(_ROWS_COMPARED, 20 * len(start)))
+    if linear and _is_huber(problem):  # it has one minimum
+        point = find_minimum(replace(sample, loss=SQUARED), start, search).point
+        return Start(point if sample is problem else _at_own_scale(sample, point, _ROUGH).point)
     best = None
     for point, notes in _starts(sample, start, search):
-        rival = refit_robust(replace(sample), point, _ROUGH)
+        rival = _at_own_scale(replace(sample), point, _ROUGH)
         if rival.status != NOT_FINITE and (best is None or _clearly_better(sample, rival.point, best.point)):
             best = Start(rival.point, notes)
     if best is None:
@@ -98,7 +113,7 @@ def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
     if sample is problem or not linear:
         return best
     # The rows of a level, or of a rare value, that the sample lacks must not be rejected before they are fitted.
-    tamed = refit_robust(replace(problem, loss=HUBER), best.point, _ROUGH).point
+    tamed = _at_own_scale(replace(problem, loss=HUBER), best.point, _ROUGH).point
     return best if _clearly_better(sample, best.point, tamed) else Start(tamed)
 
 
@@ -114,7 +129,7 @@ def _starts(problem: Problem, start: np.ndarray, search: bool) -> Iterator[Start
         if found.status == NOT_FINITE:
             continue
         notes = tuple(note for note in found.notes if note.code == "start_improved")
-        tamed = refit_robust(replace(problem, loss=HUBER), found.point, _ROUGH).point
+        tamed = _at_own_scale(replace(problem, loss=HUBER), found.point, _ROUGH).point
         yield Start(tamed, notes)
         if search and not problem.constraints[L1 : L2 + 1].any():
             yield Start(_best_of_subsets(squared, tamed), notes)

@@ -1,7 +1,6 @@
 """Classifiers and count models, whose likelihood has no maximum when some rows can be predicted with certainty."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from fitline.engines.conditioning import probe_loss, settle
 from fitline.engines.minimise import minimise, minimise_from_afar
 from fitline.engines.problem import Problem, Solution, curvature_of, gradient_of
 from fitline.engines.recession import Cone, unsettled
+from fitline.engines.scores import Solver
 from fitline.errors import counted, listed
 from fitline.formula.expression import ONE, leaves
 from fitline.formula.losses import F, Y
@@ -24,8 +24,6 @@ _MOST_OPEN_DIRECTIONS = 40
 _ADVICE = (
     "Predictions are usable. For finite estimates add rows where the classes overlap, or a penalty (l2=0.01)."
 )
-
-Solver = Callable[[Problem, np.ndarray], Solution]
 
 
 def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> Solution:
@@ -67,7 +65,7 @@ def _limit(problem: Problem, start: np.ndarray, part: Problem, trial: Solution) 
     boxed = np.isfinite(problem.constraints[LOWER]) & np.isfinite(problem.constraints[UPPER])
     design = design_of(replace(problem.holding(boxed), weight=ONE), trial.point)
     axes = design.root[design.root.any(axis=1)] * math.sqrt(problem.source.count)
-    cone = Cone(problem, axes, unsettled(part, trial.point, axes))
+    cone = Cone(problem, part, axes, unsettled(part, trial.point, axes))
     direction = cone.direction() if len(cone.basis) else None
     if direction is None:
         return None

@@ -154,6 +154,12 @@ def depends_on_residual_alone(loss: Loss) -> bool:
 
 
 @lru_cache
+def true_curvature(loss: Loss) -> Expr:
+    """The second derivative, where the loss's own curvature is kept positive for the solver."""
+    return derivative(loss.slopes[0], F)
+
+
+@lru_cache
 def rounded(loss: Loss) -> Loss:
     """A custom loss with each kink rounded over SCALE, in the units of `f`. The same loss if it has none."""
     value = rewrite(loss.value, _without_kink)

@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
+from fitline.engines.clipping import with_far_rows_clipped
 from fitline.engines.conditioning import inverse_root, on_bound, probe_loss
-from fitline.engines.continuation import sharpen, typical_size
+from fitline.engines.continuation import ALL_WIDTHS, MANY_ROWS, sharpen, typical_size
 from fitline.engines.problem import Problem, Solution, curvature_of
 from fitline.engines.scores import offset_of
-from fitline.formula.derivatives import derivative
 from fitline.formula.expression import ONE, ZERO, Expr, total
-from fitline.formula.losses import RESIDUAL, SCALE, F, read_loss, rounded
+from fitline.formula.losses import RESIDUAL, SCALE, F, read_loss, rounded, true_curvature
 from fitline.inference.record import Statistics
 from fitline.solvers.newton import L1, L2, LOWER, UPPER
 
@@ -49,17 +49,11 @@ def is_ill_conditioned(design: Solution) -> bool:
 def _robust_root(problem: Problem, point: np.ndarray, dof: int) -> np.ndarray | None:
     """Huber's estimate with his correction for few rows, as in R's MASS::rlm."""
     slope, count = problem.loss.slopes[0], problem.source.count
-    pulls, bends = problem.spreads(point, problem.weight * slope**2, _bend(slope))
+    pulls, bends = problem.spreads(point, problem.weight * slope**2, true_curvature(problem.loss))
     if bends.mean <= 0:
         return None
     correction = 1 + (count - dof) * bends.squares / (count - 1) / (count * bends.mean**2)
     return math.sqrt(pulls.total / dof) * correction / bends.mean * design_of(problem, point).root
-
-
-@lru_cache(maxsize=64)
-def _bend(slope: Expr) -> Expr:
-    """The true second derivative, where a loss's own curvature is kept positive for the solver."""
-    return derivative(slope, F)
 
 
 def _sandwich(problem: Problem, point: np.ndarray, bread: np.ndarray, slope: Expr) -> np.ndarray | None:
@@ -79,10 +73,10 @@ def _rank(solution: Solution) -> int:
 def _custom_root(problem: Problem, point: np.ndarray, dof: int) -> np.ndarray | None:
     """The sandwich estimate. At a corner of the loss, rounding it stands in for the residuals' density."""
     loss, count = problem.loss, problem.source.count
-    bend = _bend(loss.slopes[0])
+    bend = true_curvature(loss)
     if rounded(loss) is not loss:
         problem = replace(problem, scale=typical_size(problem, point, RESIDUAL) * count ** (-1 / 3))
-        blurred = _bend(rounded(loss).slopes[0])
+        blurred = true_curvature(rounded(loss))
         plain, with_corners = problem.spreads(point, bend, blurred)
         bend = bend if plain.mean > 0.75 * with_corners.mean else blurred
     bread = inverse_root(problem, point, bend)
@@ -98,14 +92,10 @@ def _quantile_root(problem: Problem, point: np.ndarray, dof: int) -> np.ndarray 
     reach, design = _bandwidth(level, count), design_of(problem, point)
     problem = problem.holding(on_bound(problem, point))
     # Among many rows, rounding that is narrow beside the bandwidth does not change the estimate.
-    narrowest = 1e-10 if count < 5000 else reach
+    widths = ALL_WIDTHS if count < MANY_ROWS else (3 * reach, 0.3 * reach)
+    solve = partial(sharpen, ill_conditioned=is_ill_conditioned(design), widths=widths)
     low, high = (
-        sharpen(
-            replace(problem, loss=read_loss(f"quantile({side!r})")),
-            point,
-            is_ill_conditioned(design),
-            narrowest,
-        ).point
+        with_far_rows_clipped(solve, replace(problem, loss=read_loss(f"quantile({side!r})")), point).point
         for side in (level - reach, level + reach)
     )
     gap, at = _movement(problem, point, high - low)

@@ -1,13 +1,15 @@
 """How good a fit is."""
 
 import math
+from collections.abc import Callable
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
 from fitline.engines.problem import Problem, Solution
-from fitline.formula.expression import ONE
+from fitline.engines.scores import evaluator
+from fitline.formula.expression import ONE, Expr, column
 from fitline.formula.losses import SCALE, Y
 from fitline.inference.record import ClassScores, Statistics
 from fitline.kernels.rows import Rows, Spread
@@ -42,14 +44,7 @@ def statistics_of(
     loglik, estimated, scale = math.nan, rank, math.sqrt(rss / dof) if dof > 0 else math.nan
     if family == "classes":
         loglik, scale = -cost, math.nan
-        shares = np.array(
-            [
-                s.total
-                for s in problem.spreads(
-                    point, *(weight * Y.call("eq", k) for k in range(len(problem.loss.means)))
-                )
-            ]
-        )
+        shares = _class_weights(problem, point, response)
         r_squared = 1 - loglik / float(shares @ np.log(shares / total_weight))
     else:
         variation = _variation(problem, point, response, total_weight, centred)
@@ -65,14 +60,29 @@ def statistics_of(
         loglik = (
             sum(problem.source.map(partial(_saturated_loglik, problem.expressions(Y, weight)), 100)) - cost
         )
-        pearson = problem.spreads(point, weight * problem.loss.residual**2 * (1 / problem.loss.means[0]))[
-            0
-        ].total
-        scale = math.sqrt(pearson / dof) if dof > 0 else math.nan
+        scale = math.sqrt(_pearson(problem, solution) / dof) if dof > 0 else math.nan
     elif family == "robust":
         scale = problem.scale
     aic, bic = 2 * (estimated - loglik), estimated * math.log(count) - 2 * loglik
     return Statistics(count, dof, cost / total_weight, rss, r_squared, loglik, aic, bic, scale)
+
+
+def _class_weights(problem: Problem, point: np.ndarray, response: Spread) -> np.ndarray:
+    classes = len(problem.loss.means)
+    if classes == 2 and problem.weight is ONE:
+        return np.array([response.rows - response.total, response.total])
+    members = (problem.weight * Y.call("eq", k) for k in range(classes))
+    return np.array([spread.total for spread in problem.spreads(point, *members)])
+
+
+def _pearson(problem: Problem, solution: Solution) -> float:
+    """Σ weight·residual²/mean, from the residuals where they were kept: the columns need not be read again."""
+    rows, residuals, loss = problem.source.rows, solution.residuals, problem.loss
+    if rows is not None and residuals is not None and problem.weight is ONE:
+        means = rows.values((problem.response,))[0] - residuals
+        if means.min() > 1e-6:
+            return float(np.einsum("i,i", residuals, np.divide(residuals, means, out=means)))
+    return problem.spreads(solution.point, problem.weight * loss.residual**2 * (1 / loss.means[0]))[0].total
 
 
 def _variation(
@@ -98,52 +108,69 @@ def _saturated_loglik(outputs: tuple, rows: Rows) -> float:
     return float(np.sum(weights * (xlogy(counts, counts) - counts - gammaln(counts + 1))))
 
 
-def class_scores_of(problem: Problem, point: np.ndarray, log_loss: float) -> ClassScores:
-    outputs, leaves = problem.expressions(Y, *problem.loss.means), (*problem.model.predictor.leaves, SCALE)
-    evaluate = partial(Rows.values, outputs=outputs, leaves=leaves, inputs=problem.inputs(point))
-    if problem.source.rows is not None and problem.source.count <= _MOST_ROWS_RANKED:
-        return class_scores(evaluate(problem.source.rows), log_loss)
-    bins = 2 * _BINS // len(problem.loss.means)
-    parts = problem.source.map(partial(_binned_tallies, evaluate, bins), 10 * len(leaves), 8 * _BINS)
-    return _scores(*reduce(lambda left, right: tuple(map(add, left, right)), parts), log_loss)
+def class_scores_of(
+    problem: Problem, point: np.ndarray, log_loss: float, residuals: np.ndarray | None = None
+) -> ClassScores:
+    source, classes = problem.source, len(problem.loss.means)
+    evaluate, work = evaluator(problem, point, Y, *problem.loss.means), 10 * problem.model.size
+    if source.rows is not None and source.count <= _MOST_ROWS_RANKED:
+        return class_scores(evaluate(source.rows), log_loss)
+    if classes == 2 and residuals is not None:
+        evaluate, work = partial(_from_residuals, problem.response, residuals), 200
+    parts = source.map(partial(_binned_tallies, evaluate, 2 * _BINS // classes), work, 2 * _BINS)
+    confusion, counts = reduce(lambda left, right: tuple(map(add, left, right)), parts)
+    others, members = np.hsplit(counts, 2)
+    wins = (members * (others.cumsum(axis=1) - others / 2)).sum(axis=1)
+    return _scores(confusion, log_loss, (wins / members.sum(axis=1) / others.sum(axis=1)).tolist())
 
 
 def class_scores(table: np.ndarray, log_loss: float) -> ClassScores:
     """From the observed class of each row, stacked on the probability of each class."""
-    ranks = [np.unique(chances, return_inverse=True)[1] for chances in _judged(table)]
-    return _scores(*_tallies(table, ranks, table.shape[1]), log_loss)
+    areas = []
+    for k in _judged(table):
+        inside = table[0] == k
+        members, others = np.sort(table[1 + k][inside]), np.sort(table[1 + k][~inside])
+        wins = (others.searchsorted(members) + others.searchsorted(members, "right")).sum() / 2
+        areas.append(float(wins / len(members) / len(others)))
+    return _scores(_confusion(table), log_loss, areas)
 
 
-def _judged(table: np.ndarray) -> np.ndarray:
-    """The probabilities whose AUC counts: of two classes, one tells all."""
-    return table[2:] if len(table) == 3 else table[1:]
+def _judged(table: np.ndarray) -> range:
+    """The classes whose AUC counts: of two, one tells all."""
+    return range(len(table) == 3, len(table) - 1)
 
 
-def _binned_tallies(evaluate: partial, bins: int, rows: Rows) -> tuple[np.ndarray, ...]:
+def _from_residuals(response: Expr, residuals: np.ndarray, rows: Rows) -> np.ndarray:
+    table = rows.values((response,) * 3)
+    table[2] -= residuals[rows.first : rows.stop]
+    table[1] = 1 - table[2]
+    return table
+
+
+def _binned_tallies(evaluate: Callable[[Rows], np.ndarray], bins: int, rows: Rows) -> tuple[np.ndarray, ...]:
     """Fine bins in place of ranks, as they can be merged. They are even in the root of the odds."""
-    table = evaluate(rows)
-    roots = np.sqrt(_judged(table))
-    return _tallies(
-        table,
-        list((roots / (roots + np.sqrt(1 - _judged(table).clip(max=1))) * (bins - 1)).astype(np.intp)),
-        bins,
-    )
+    table, counts = evaluate(rows), []
+    for k in _judged(table):
+        chances = Rows({"chance": table[1 + k], "class": table[0]}, rows.count)
+        counts.append(np.bincount(chances.values((_bin(bins, k),))[0].astype(np.intp), minlength=2 * bins))
+    return _confusion(table), np.array(counts)
 
 
-def _tallies(table: np.ndarray, ranks: list[np.ndarray], bins: int) -> tuple[np.ndarray, ...]:
-    observed, classes = table[0].astype(np.intp), len(table) - 1
+def _bin(bins: int, label: int) -> Expr:
+    """Those of the class's own rows come after all those of the others."""
+    chance = column("chance").call("max", 0).call("min", 1)
+    root = chance.call("sqrt")
+    return (bins - 1) * root / (root + (1 - chance).call("sqrt")) + bins * column("class").call("eq", label)
+
+
+def _confusion(table: np.ndarray) -> np.ndarray:
+    classes = len(table) - 1
     predicted = table[2] > table[1] if classes == 2 else table[1:].argmax(axis=0)
-    confusion = np.bincount(observed * classes + predicted, minlength=classes**2).reshape(classes, classes)
-    judged = range(classes - len(ranks), classes)
-    counts = [
-        np.bincount(2 * rank + (observed == k), minlength=2 * bins)
-        for k, rank in zip(judged, ranks, strict=True)
-    ]
-    return confusion, np.array(counts)
+    cells = table[0].astype(np.intp) * classes + predicted
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
-def _scores(confusion: np.ndarray, counts: np.ndarray, log_loss: float) -> ClassScores:
-    others, members = counts[:, 0::2], counts[:, 1::2]
-    wins = (members * (others.cumsum(axis=1) - others / 2)).sum(axis=1)
-    auc = float(np.mean(wins / members.sum(axis=1) / others.sum(axis=1)))
-    return ClassScores(confusion.tolist(), float(confusion.trace() / confusion.sum()), log_loss, auc)
+def _scores(confusion: np.ndarray, log_loss: float, areas: list[float]) -> ClassScores:
+    cells = confusion.tolist()
+    right = sum(row[k] for k, row in enumerate(cells))
+    return ClassScores(cells, right / sum(map(sum, cells)), log_loss, sum(areas) / len(areas))
