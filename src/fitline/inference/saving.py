@@ -97,6 +97,7 @@ def _content(record: Record) -> dict[str, Any]:
         "classes": record.classes,
         "variables": [variable._asdict() for variable in record.variables],
         "ranges": [[name, *_numbers(spread)] for name, spread in record.ranges.items()],
+        "columns": list(formula.columns.items()),
         "response": [formula.response_label, to_steps(formula.response)],
         "predictor": formula.predictor and to_steps(formula.predictor),
         "terms": [
@@ -117,7 +118,7 @@ def _record(content: dict[str, Any]) -> Record:
     variables = tuple(
         Variable(**fields | {"levels": tuple(fields["levels"])}) for fields in content["variables"]
     )
-    formula, classes = _formula(content, variables, tuple(params)), tuple(content["classes"])
+    formula, classes = _formula(content, tuple(params)), tuple(content["classes"])
     if len(classes) > limits.CLASSES or any(variable.width > limits.COEFFICIENTS for variable in variables):
         raise ValueError("past a limit")
     settings, point, errors = (
@@ -167,7 +168,7 @@ def _record(content: dict[str, Any]) -> Record:
     )
 
 
-def _formula(content: dict[str, Any], variables: tuple[Variable, ...], names: tuple[str, ...]) -> Formula:
+def _formula(content: dict[str, Any], names: tuple[str, ...]) -> Formula:
     def optional(name: str) -> Expr | None:
         return content[name] and from_steps(content[name])
 
@@ -175,11 +176,10 @@ def _formula(content: dict[str, Any], variables: tuple[Variable, ...], names: tu
     if any(not 0 < factor.power <= limits.POLYNOMIAL_DEGREE for term in terms for factor in term):
         raise ValueError("past a limit")
     label, response = content["response"]
-    columns = {variable.name: variable.source for variable in variables}
     parameters = names if content["predictor"] else ()
     return Formula(
-        content["formula"], from_steps(response), label, columns, optional("predictor"), parameters, terms,
-        content["intercept"], optional("offset"),
+        content["formula"], from_steps(response), label, dict(content["columns"]), optional("predictor"),
+        parameters, terms, content["intercept"], optional("offset"),
     )  # fmt: skip
 
 
