@@ -26,6 +26,7 @@ def typed_back(line, columns):
         ("y ~ x", [-1, 3], [-1, 7], "y = 2*x + 1"),
         ("y ~ x", TENTHS, -TENTHS, "y = -x"),
         ("y ~ x", TENTHS, 0 * TENTHS + 0.7, "y = 0.7"),
+        ("y ~ a*x + b", TENTHS, 0 * TENTHS + 0.7, "y = 0.7"),
         ("y ~ poly(x, 3)", TENTHS, TENTHS**2 - 0.3, "y = x^2 - 0.3"),
         ("y ~ a*x^2 + b*x + c", TENTHS, TENTHS**2 - 0.3, "y = x^2 - 0.3"),
         ("y ~ a*exp(-k*x) + c", TENTHS, 3 * np.exp(-2 * TENTHS), "y = 3*exp(-2*x)"),

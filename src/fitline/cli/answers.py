@@ -1,5 +1,6 @@
 """What `fitline fit` says of a fit beyond its summary, as sections and as JSON."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -76,7 +77,8 @@ def _importance(fit: Fit) -> dict[str, float]:
 def _importance_blocks(fit: Fit, importance: dict[str, float]) -> Iterator[Grid | Line]:
     ranked = sorted(importance.items(), key=lambda item: -item[1])[:_MOST_COLUMNS]
     largest = ranked[0][1]
-    bars = ("#" * round(_BAR * size / largest) if 0 <= size <= largest > 0 else "" for _, size in ranked)
+    block = "■" if sys.stdout.isatty() and sys.stdout.encoding == "utf-8" else "#"
+    bars = (block * round(_BAR * size / largest) if 0 <= size <= largest > 0 else "" for _, size in ranked)
     yield Grid((), [(name, figure(size, 3), bar) for (name, size), bar in zip(ranked, bars, strict=True)])
     if len(importance) > len(ranked):
         yield Line(f"... and {len(importance) - len(ranked):,} more, which --json lists.", "quiet")

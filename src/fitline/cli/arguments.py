@@ -1,16 +1,19 @@
 """Flags → the library's keyword options, and the checks that come before any work."""
 
-import glob
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fitline.display.plot_choices import check_figure_name
 from fitline.errors import FitlineError
+from fitline.tables.files import paths_of
+from fitline.tables.writing import check_table_name, check_target
 
 _DESCENT_FLAGS = ("learning_rate", "epochs", "momentum", "batch_size")
+_NAME_CHECKS = {"output": check_table_name, "plot": check_figure_name}
 _EXAMPLES = {"start": "--start a=1.5", "fixed": "--fix b=2", "bounds": "--bound c=0: or --bound c=0:10"}
 
 
@@ -55,20 +58,18 @@ def _print_cost(epoch: int, cost: float) -> None:
 
 def input_paths(file: str) -> list[Path]:
     """Every file that FILE may stand for. Standard input may be redirected from one."""
-    if file == "-":
-        return [Path("/dev/stdin")]
-    name = os.path.expanduser(file)  # noqa: PTH111
-    return [Path(match) for match in (name, *glob.glob(name, recursive=True))]  # noqa: PTH207
+    return [Path("/dev/stdin")] if file == "-" else paths_of(file)
 
 
-def check_targets(targets: Mapping[str, str | None], inputs: Iterable[Path]) -> None:
+def check_targets(targets: Mapping[str, str | None], inputs: Sequence[Path]) -> None:
     """Refuse a file, named by its flag, that cannot be written or would replace an input or another."""
-    from fitline.tables.writing import check_target
-
     flags: dict[Path, str] = {}
     for flag, target in targets.items():
         if target is None:
             continue
         check_target(target, inputs)
-        if (other := flags.setdefault(Path(target).expanduser().resolve(), flag)) != flag:
+        place = Path(os.path.expanduser(target)).resolve()  # noqa: PTH111 (Path's raises for an unknown user)
+        if (other := flags.setdefault(place, flag)) != flag:
             raise FitlineError(f"--{other} and --{flag} would both write {target}. Give each its own file.")
+        if flag in _NAME_CHECKS:
+            _NAME_CHECKS[flag](target)

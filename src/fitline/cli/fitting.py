@@ -10,7 +10,7 @@ from fitline.cli.answers import ESTIMATE_TITLES, Answers, Questions, further_sec
 from fitline.cli.arguments import check_targets, input_paths, options_from, with_descent
 from fitline.cli.streams import gathered_warnings, print_json, print_result, print_sections, send_table, warn
 from fitline.display.layout import Grid, Section, as_text
-from fitline.display.plot_choices import check_figure_name, check_kind
+from fitline.display.plot_choices import check_kind
 from fitline.display.summary import summary_of
 from fitline.errors import FitlineError, FormulaError
 
@@ -29,8 +29,6 @@ class Files:
         check_targets(targets, self.inputs)
         if plot_kind is not None:
             check_kind(plot_kind)
-        if targets["plot"] is not None:
-            check_figure_name(targets["plot"])
 
     def write(self, result: Any) -> None:
         if plot := self.targets["plot"]:

@@ -96,8 +96,8 @@ def fitted_scores(record: Record, most_terms: int | None = None) -> list[Expr]:
 
 def _tidied(op: str, *args: Expr) -> Expr:
     """As written, less the zeros and ones that do nothing."""
-    idle = (ZERO in args or ONE in args) and any(arg.op != "number" for arg in args)
-    return apply(op, *args) if idle and op in ("add", "sub", "mul", "pow") else node(op, *args)
+    idle = (ZERO in args and op in ("add", "sub", "mul")) or (ONE in args and op in ("mul", "pow"))
+    return apply(op, *args) if idle else node(op, *args)
 
 
 def _far_from_zero(record: Record, design: Design, distances: np.ndarray) -> np.ndarray:
