@@ -54,6 +54,7 @@ def record_of(task: Task, solution: Solution) -> Record:
         formula=formula,
         variables=dataset.variables,
         ranges={part.value: spread for part, spread in dataset.spreads.items() if not part.args},
+        response_spread=dataset.spreads[formula.response],
         classes=dataset.classes,
         design=task.design,
         model=model,

@@ -110,7 +110,11 @@ def _model(formula: Formula, dataset: Dataset, options: Options) -> tuple[Design
 def _loss(formula: Formula, dataset: Dataset, model: Model, options: Options) -> Loss:
     if options.loss is None and not dataset.classes:
         return SQUARED
-    loss = read_loss(options.loss or "logistic", len(dataset.classes) or 2, model.predictor.linear)
+    loss = read_loss(
+        "logistic" if options.loss is None else options.loss,
+        len(dataset.classes) or 2,
+        model.predictor.linear,
+    )
     response = formula.response
     if loss.family == "classes" and not dataset.classes:
         refuse_rows(dataset, response, (response * (response - 1)).call("eq", 0), "is neither 0 nor 1")
@@ -127,7 +131,7 @@ def _loss(formula: Formula, dataset: Dataset, model: Model, options: Options) ->
 def refuse_hopeless(task: Task) -> None:
     """Too few rows, or nothing that varies."""
     problem, dataset, label = task.problem, task.dataset, task.formula.response_label
-    count, free = dataset.source.count, problem.model.size - len(task.options.fixed)
+    count, free = dataset.source.count, problem.model.predictor.width - len(task.options.fixed)
     if count < free and not task.options.penalised:
         noun = "parameter" if task.design is None else "coefficient"
         dropped = "".join(f" {note}" for note in dataset.notes if note.code == "rows_dropped")

@@ -42,6 +42,7 @@ class Record:
     formula: Formula
     variables: tuple[Variable, ...]
     ranges: dict[str, Spread]  # of each column, as encoded
+    response_spread: Spread
     classes: tuple[Any, ...]  # empty for a numeric response; of two, the second is positive
     design: Design | None  # of a list of terms
     model: Model
