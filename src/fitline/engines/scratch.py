@@ -55,7 +55,7 @@ class Scratch:
             yield
         except OSError as error:
             raise FitlineError(
-                f"The table is too large for memory, and its scratch copy cannot be written in {self._folder}: "
-                f"{error.strerror}. It takes 8 bytes for each cell used. Free some space, or set TMPDIR to a "
-                "folder on a larger disk."
+                f"This large table needs a scratch copy, which cannot be written in {self._folder}: "
+                f"{error.strerror}. It takes 8 bytes for each cell used. Free some space, or set TMPDIR "
+                "to a folder on a larger disk."
             ) from None

@@ -94,7 +94,7 @@ class Census:
             if first.kind != here.kind:
                 raise DataError(
                     f"{first.source} holds {_HOLDS[first.kind]} up to data row {self.rows:,}, but then "
-                    f"{_HOLDS[here.kind]}. Give it one kind throughout, or write C({first.name}) for a category."
+                    f"{_HOLDS[here.kind]}. Give it one kind, or write C({first.name}) for a category."
                 )
             if here.levels:
                 numbers[here.name] = self._unions[here.name].add(here.levels, *account.tallies[here.name])
@@ -109,7 +109,7 @@ class Census:
             classes_of(here.source, here.levels, count, None)
         refuse_unrepeated(here.source, here.levels, count)
         raise DataError(
-            f"{here.source} has more than {limits.COEFFICIENTS:,} levels, which is the limit for coefficients. "
+            f"{here.source} has more than {limits.COEFFICIENTS:,} levels, the limit for coefficients. "
             "Merge the rare ones, or leave it out."
         )
 
