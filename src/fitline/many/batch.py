@@ -1,5 +1,6 @@
 """The fast path: every curve goes through the compiled loop, a chunk of curves to a thread."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from fitline.engines.source import spread_out
 from fitline.engines.threads import available_threads, in_threads
 from fitline.errors import DataError
 from fitline.fitting.data_terms import data_terms
-from fitline.fitting.loading import load
+from fitline.fitting.loading import load_whole
 from fitline.fitting.options import Options
 from fitline.fitting.task import Task, task_for
 from fitline.formula.expression import ONE
@@ -30,7 +31,8 @@ T = TypeVar("T")
 _CHUNK_CELLS = 2**16
 _SAMPLE_ROWS = 4096
 _MOST_PARAMETERS = 40  # each curve keeps a square matrix
-_TOLERANCE = 1e-14  # leaves each parameter within a millionth of its standard error
+# The cost left to gain, as a share of the cost. Among few curves the last digits come almost free.
+_TOLERANCE, _TOLERANCE_FEW, _MANY_CURVES = 1e-15, 1e-22, 2000
 _STEPS = 100
 
 
@@ -87,15 +89,27 @@ class Batch:
                 advance(len(members))
                 yield members, result
 
-    def blank(self, count: int) -> np.ndarray:
-        """A record for each of `count` curves, as yet with no fit."""
-        found = np.zeros(count, _record_type(self.problem.model.size))
+    def each(self, function: Callable[[Stack], object], chosen: np.ndarray) -> None:
+        """For a function that writes only to its own curves' places."""
+        deque(self.map(function, chosen), maxlen=0)
+
+    def flags(self, function: Callable[[Stack], np.ndarray], chosen: np.ndarray) -> np.ndarray:
+        """A flag for every curve, from a function that gives those of a stack."""
+        flags = np.zeros_like(chosen)
+        for members, part in self.map(function, chosen):
+            flags[members] = part
+        return flags
+
+    def blank(self) -> np.ndarray:
+        """A record for each curve, as yet with no fit."""
+        found = np.zeros(len(self.used), _record_type(self.problem.model.size))
         found["cost"], found["status"], found["inflation"] = np.inf, NOT_FINITE, np.inf
         return found
 
-    def polish(self, stack: Stack, starts: np.ndarray) -> np.ndarray:
+    def polish(self, stack: Stack, starts: np.ndarray, steps: int = _STEPS) -> np.ndarray:
         """The record of each curve's minimum, from one start for all or from one each."""
-        points, outcomes, roots, residuals = descend_each(self.problem, stack, starts, _STEPS)
+        tolerance = _TOLERANCE if len(self.used) > _MANY_CURVES else _TOLERANCE_FEW
+        points, outcomes, roots, residuals = descend_each(self.problem, stack, starts, steps, tolerance)
         found = np.empty(len(points), _record_type(points.shape[1]))
         found["point"], found["root"], found["status"] = points, roots, outcomes[:, STATUS]
         found["cost"], found["inflation"] = outcomes[:, COST], outcomes[:, INFLATION]
@@ -113,7 +127,9 @@ def _record_type(size: int) -> np.dtype:
 
 def store(found: np.ndarray, members: np.ndarray, records: np.ndarray, chosen: Any = slice(None)) -> None:
     """`found[members[chosen]] = records[chosen]`, as rows of floats: NumPy is slow to copy field by field."""
-    found.view(float).reshape(len(found), -1)[members[chosen]] = records.view(float).reshape(len(records), -1)[chosen]
+    found.view(float).reshape(len(found), -1)[members[chosen]] = records.view(float).reshape(
+        len(records), -1
+    )[chosen]
 
 
 def _on_chunk(function: Callable[[Stack], T], chunk: tuple[Stack, np.ndarray]) -> tuple[np.ndarray, T]:
@@ -130,13 +146,15 @@ def inputs_for(problem: Problem, points: np.ndarray, count: int) -> np.ndarray:
     return inputs
 
 
-def descend_each(problem: Problem, stack: Stack, starts: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:
+def descend_each(
+    problem: Problem, stack: Stack, starts: np.ndarray, steps: int, tolerance: float = _TOLERANCE
+) -> tuple[np.ndarray, ...]:
     """Each curve's point, outcome, root and residuals."""
     count, size = len(stack.members), problem.model.size
     inputs, roots = inputs_for(problem, starts, count), np.zeros((count, size, size))
     residuals = np.empty((count, stack.points))
     # No level of rounding is assumed, as that of a large curve would stop a small one early.
-    controls = controls_for(replace(problem, magnitude=0.0), _TOLERANCE, steps)
+    controls = controls_for(replace(problem, magnitude=0.0), tolerance, steps)
     outcomes = run_batch(problem, stack.rows, inputs, controls, stack.spans, roots, residuals)
     return inputs[:, :size], outcomes, roots, residuals
 
@@ -147,7 +165,7 @@ def batch_of(curves: Curves, options: Options) -> Batch | None:
     if blocks or options.descends or options.penalised:
         return None
     try:
-        dataset = load(_sample(curves, options), curves.formula, options)
+        dataset = load_whole(_sample(curves, options), curves.formula, options)
         template = task_for(curves.formula, dataset, options)
     except DataError:  # each curve will say whether the fault is its own
         return None

@@ -9,15 +9,16 @@ import numpy as np
 
 from fitline.errors import DataError, listed
 from fitline.fitting.cleaning import clean
-from fitline.fitting.loading import load
+from fitline.fitting.loading import load_whole
 from fitline.fitting.options import Options
 from fitline.fitting.roles import read_columns, roles_of
-from fitline.fitting.task import Task, open_and_bind, refuse_hopeless, task_for
+from fitline.fitting.task import Task, refuse_hopeless, task_for
 from fitline.formula.bound import Formula
 from fitline.many.grouping import group_rows, read_key
 from fitline.notes import Note
 from fitline.tables import Column, Table, as_category
 from fitline.tables.columns import from_codes
+from fitline.tables.table import counting_from
 
 _MOST_CELLS_COPIED = 2**25
 
@@ -62,15 +63,13 @@ class Curves:
     def task(self, index: int, options: Options, checked: bool = True) -> Task:
         """The task that `fit` would pose for one curve, with its rows numbered as in the table."""
         columns, positions = self.rows_of(index)
-        try:
+        with counting_from(positions):
             columns, kept, left_out = clean(columns, options)
-        except DataError as error:
-            raise DataError(f"{error} (Rows count within this curve.)") from None
         first_missing = positions[np.array(left_out.first_missing, dtype=int) - 1] + 1
         notes = left_out._replace(first_missing=first_missing.tolist()).notes(len(kept))
         if not len(kept):
             raise DataError("No row can be used. " + " ".join(map(str, notes)))
-        dataset = load(ColumnTable(columns), self.formula, options)
+        dataset = load_whole(ColumnTable(columns), self.formula, options)
         dataset.notes, dataset.positions, dataset.paths = notes, positions[kept], self.paths
         dataset.missing = left_out.missing
         task = task_for(self.formula, dataset, options)
@@ -85,27 +84,32 @@ def _part_of(column: Column, values: np.ndarray) -> Column:
     return column._replace(values=values)
 
 
-def read_curves(text: str, data: Any, by: tuple[str, ...], options: Options) -> Curves:
-    table, formula = open_and_bind(text, data, options, by)
-    return curves_in(table, formula, by, options, data) if by else _rows_of_arrays(table, formula, options)
-
-
-def curves_in(
+def read_curves(
     table: Table, formula: Formula, by: tuple[str, ...], options: Options, data: Any = None
 ) -> Curves:
-    """The groups of a long table. `data` is what the table was opened from."""
+    """`data` is what the table was opened from."""
+    return (
+        _groups_of_rows(table, formula, by, options, data) if by else _rows_of_arrays(table, formula, options)
+    )
+
+
+def _groups_of_rows(
+    table: Table, formula: Formula, by: tuple[str, ...], options: Options, data: Any
+) -> Curves:
     keys = [read_key(table, name, data) for name in by]
     columns = read_columns(table, formula, roles_of(formula, options.weighting), options.loss)
     lengths = {column.name: len(column.values) for column in (*keys, *columns.values())}
     if len(set(lengths.values())) > 1:
         found = listed(f"{name} has {length:,}" for name, length in lengths.items())
         raise DataError(f"With by, every column needs one value for each row, but {found}.")
-    labels, edges, order, notes = group_rows(keys)
+    places = getattr(table, "positions", None)  # a part of a large table knows where its rows came from
+    labels, edges, order, notes = group_rows(keys, places)
     columns = {
         name: column._replace(values=column.values.copy() if order is None else column.values.take(order, 0))
         for name, column in columns.items()
     }
-    return Curves(formula, by, labels, columns, table.notes + notes, edges, order, table.paths)
+    positions = order if places is None else places if order is None else places[order]
+    return Curves(formula, by, labels, columns, table.notes + notes, edges, positions, table.paths)
 
 
 def _rows_of_arrays(table: Table, formula: Formula, options: Options) -> Curves:

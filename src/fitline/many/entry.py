@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Iterable
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fitline.errors import FitlineError, FitWarning, counted
+from fitline.errors import DataError, FitlineError, FitWarning, counted
+from fitline.fitting.loading import is_scattered
 from fitline.fitting.options import Options, read_options
+from fitline.fitting.roles import roles_of
+from fitline.fitting.task import open_and_bind
 from fitline.formula.bound import Formula
-from fitline.many.answers import BITS, Answers
+from fitline.many.answers import BITS, Answers, joined
 from fitline.many.batch import batch_of
-from fitline.many.curves import Curves, curves_in, read_curves
+from fitline.many.curves import Curves, read_curves
 from fitline.many.separately import Separately
 from fitline.many.showing import tally
 from fitline.many.table import FitTable
@@ -45,17 +49,34 @@ def fit_many(
         _names(shared, "shared", "parameter"),
         read_options(options),
     )
-    curves = read_curves(formula, data, keys, checked)
-    answers = _answers(curves, common, checked)
-    if not np.isfinite(answers.figures["rss"]).any() and answers.fit_of is not None:
-        answers.fit_of(0)  # no curve could be fitted: raise the first one's reason
+    table, bound = open_and_bind(formula, data, checked, keys)
+    if keys and is_scattered(table, checked):
+        answers = _in_parts(table, bound, keys, common, checked)
+    else:
+        answers = _answers(read_curves(table, bound, keys, checked, data), common, checked)
+    if not np.isfinite(answers.figures["rss"]).any():
+        raise DataError(f"No curve could be fitted. The first is {answers.keys[0]!r}: {answers.notes[0][0]}")
     _warn(answers)
     return FitTable(answers)
 
 
-def fit_part(formula: Formula, by: tuple[str, ...], options: Options, part: Table) -> Answers:
-    """The answers for one part of a large table, which holds all the rows of its curves."""
-    return _answers(curves_in(part, formula, by, options), (), options).detach()
+def _in_parts(
+    table: Table, formula: Formula, by: tuple[str, ...], shared: tuple[str, ...], options: Options
+) -> Answers:
+    from fitline.fitting.regrouping import in_whole_groups
+
+    if shared:
+        raise FitlineError(
+            "shared needs all the curves in memory together, and this table is read in parts. Load it into a "
+            "frame first, or fit some of the curves with shared and then all of them with those values fixed."
+        )
+    names = list(roles_of(formula, options.weighting).sources.values())
+    fit_part = partial(_fit_part, formula, by, replace(options, scheduler=None))
+    return joined(in_whole_groups(table, names, by, fit_part, options))
+
+
+def _fit_part(formula: Formula, by: tuple[str, ...], options: Options, part: Table) -> Answers:
+    return _answers(read_curves(part, formula, by, options), (), options).detach()
 
 
 def _names(given: Any, option: str, noun: str) -> tuple[str, ...]:

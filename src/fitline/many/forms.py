@@ -12,12 +12,13 @@ import numpy as np
 from fitline.fitting.task import Task
 from fitline.formula.derivatives import derivative
 from fitline.many.batch import Batch, store
-from fitline.many.stacks import evaluate
+from fitline.many.stacks import Stack, evaluate
 from fitline.search.equivalents import natural
 from fitline.search.landscape import Landscape
 from fitline.search.structure import structure_of
 
 _ROWS_COMPARED = 1024
+_ROUNDS = 3
 
 
 def naturalise(
@@ -30,20 +31,32 @@ def naturalise(
         problem = task_of(index).problem
         return natural(Landscape.of(problem, _ROWS_COMPARED), problem.inputs(points[index]), start)[:-1]
 
-    points[indices], kinds = _wrapped_and_sorted(batch, points[indices])
-    for kind in np.unique(kinds):
-        members = indices[kinds == kind]
-        first = members[found["inflation"][members].argmin()]
-        if not np.allclose(natural_point(first), points[first], rtol=1e-6, atol=0):
+    phases = [wave.phase for wave in structure_of(batch.problem).waves if wave.phase is not None]
+    asked: set[float] = set()
+    for _ in range(_ROUNDS):  # a map may lead to another odd kind, as to a phase a whole turn out
+        points[indices], kinds = _wrapped_and_sorted(batch, points[indices])
+        for kind in sorted(set(np.unique(kinds).tolist()) - asked):
+            members = indices[kinds == kind]
+            first = members[found["inflation"][members].argmin()]
+            if np.allclose(natural_point(first), points[first], rtol=1e-6, atol=0):
+                asked.add(kind)
+                continue
+            # Near in phase, the examples lie on one side of any jump in the map.
+            members = members[
+                np.abs(points[members] - points[first])[:, phases].sum(axis=1).argsort(kind="stable")
+            ]
             examples = np.array([natural_point(index) for index in members[: batch.free + 1]])
             points[members] = _mapped_like(examples, points[members])
+        indices = indices[~np.isin(kinds, list(asked))]
     points = np.where(batch.held, start, batch.problem.within_bounds(points))
-    moved, failed = chosen & (points != found["point"]).any(axis=1), np.zeros_like(chosen)
-    for members, records in batch.map(lambda stack: batch.polish(stack, points[stack.members]), moved):
-        same = records["cost"] <= found["cost"][members] * (1 + 1e-6) + 1e-20 * records["variation"]
-        store(found, members, records, same)
-        failed[members] = ~same
-    return failed
+
+    def move(stack: Stack) -> np.ndarray:
+        records = batch.polish(stack, points[stack.members])
+        same = records["cost"] <= found["cost"][stack.members] * (1 + 1e-6) + 1e-20 * records["variation"]
+        store(found, stack.members, records, same)
+        return ~same
+
+    return batch.flags(move, chosen & (points != found["point"]).any(axis=1))
 
 
 def _mapped_like(examples: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -86,7 +99,9 @@ def _wrapped_and_sorted(batch: Batch, points: np.ndarray) -> tuple[np.ndarray, n
     aims, marks = np.nan_to_num(batch.template.start), [*folds(batch, points)]
     for wave in structure.waves if len(points) else ():
         if (j := wave.phase) is not None:
-            slope = evaluate(predictor, (derivative(wave.angle, predictor.parameters[j]),), points, {}).ravel()
+            slope = evaluate(
+                predictor, (derivative(wave.angle, predictor.parameters[j]),), points, {}
+            ).ravel()
             wrapped = points.copy()
             wrapped[:, j] -= np.rint((points[:, j] - aims[j]) * slope / math.tau) * math.tau / slope
             points[:, j] = np.where(batch.problem.within_bounds(wrapped) == wrapped, wrapped, points)[:, j]

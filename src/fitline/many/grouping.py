@@ -1,13 +1,13 @@
 """Key columns → which rows belong to which curve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.errors import DataError, counted, listed
 from fitline.notes import Note
-from fitline.tables import Column, Table, as_category
+from fitline.tables import Column, Table, as_category, recode
 from fitline.tables.columns import EPSILON, from_codes
 
 
@@ -19,17 +19,16 @@ class Groups(NamedTuple):
 
 
 def read_key(table: Table, name: str, data: Any) -> Column:
-    """A key as a category. Numbers in memory are spared the way through text, which keeps 007 apart from 7."""
-    stored = data[name] if name in table.names and _holds(data, name) else None
-    if str(getattr(stored, "dtype", "")).lower().startswith(("int", "uint", "float")):
-        column = table.read([name])[name]
-        if column.values.ndim == 1 and not (np.abs(column.values) >= 2**53).any():
-            return _numbered(column)
-    return table.read([name], [name])[name]
-
-
-def _holds(data: Any, name: str) -> bool:
-    return hasattr(data, "keys") and name in data or hasattr(data, "get_column")
+    """A key as a category. Numbers in memory are spared the way through text."""
+    indexable = isinstance(data, Mapping) or hasattr(data, "dtypes")
+    stored = data[name] if indexable and name in data else None
+    if not str(getattr(stored, "dtype", "")).lower().startswith(("int", "uint", "float")):
+        return table.read([name], [name])[name]
+    column = table.read([name])[name]
+    if column.values.ndim == 1 and not (np.abs(column.values) >= 2**53).any():
+        return _numbered(column)
+    column = table.read([name], [name])[name]  # floats would merge labels this long
+    return recode(column, sorted(int(level) if isinstance(level, str) else level for level in column.levels))
 
 
 def _numbered(column: Column) -> Column:
@@ -44,8 +43,11 @@ def _numbered(column: Column) -> Column:
     return as_category(column)
 
 
-def group_rows(keys: Sequence[Column]) -> Groups:
-    """Rows keep their order within a curve. A row with a key missing belongs to none."""
+def group_rows(keys: Sequence[Column], places: np.ndarray | None = None) -> Groups:
+    """Rows keep their order within a curve. A row with a key missing belongs to none.
+
+    `places` says where the rows are in the whole table, if these are only a part.
+    """
     codes, labels = keys[0].values, keys[0].levels
     for depth, key in enumerate(keys[1:]):
         width = len(key.levels)
@@ -66,9 +68,10 @@ def group_rows(keys: Sequence[Column]) -> Groups:
     order, keyless = packed & (1 << shift) - 1, rows - int(edges[-1])
     notes = []
     if keyless:
+        first = order[edges[-1]] if places is None else places[order[edges[-1]]]
         message = (
             f"{counted(keyless, 'row')} left out for a missing {names} (the first is data row "
-            f"{order[edges[-1]] + 1}). Fill in those cells to use them."
+            f"{first + 1}). Fill in those cells to use them."
         )
         notes.append(Note("rows_dropped", message))
     return Groups(labels, edges, order[: edges[-1]], notes)

@@ -104,8 +104,7 @@ class Learner:
         fastest = folds(batch, self.found["point"][self.searched]).max(axis=1, keepdims=True, initial=0)
         plain = (folds(batch, candidates) <= fastest).all(axis=0)
         library = Library(batch.problem, batch.grid, candidates[plain] if plain.any() else candidates)
-        for _ in batch.map(lambda stack: self._offer(stack, library.best_for(stack)), chosen & ~self.searched):
-            pass
+        batch.each(lambda stack: self._offer(stack, library.best_for(stack)), chosen & ~self.searched)
 
     def _offer(self, stack: Stack, starts: np.ndarray) -> np.ndarray:
         """Keep what these starts lead to, where it is better; and return which curves gained.
@@ -119,7 +118,7 @@ class Learner:
         better = records["cost"] * margin + 1e-20 * records["variation"] < before["cost"]
         store(self.found, members, records, better)
         self.improved[members[better]] = True
-        return members[better]
+        return better
 
     def _most_doubtful(self, doubtful: np.ndarray, count: int) -> np.ndarray:
         """By turns, those with the longest streaks and the largest costs."""
@@ -134,8 +133,7 @@ class Learner:
             if (solution := self.search(index)) is not None:
                 starts[index], chosen[index] = solution.point, True
         self.searched[indices] = True
-        parts = self.batch.map(lambda stack: self._offer(stack, starts[stack.members]), chosen)
-        gained = np.array([index for _, better in parts for index in better], dtype=int)
+        gained = self.batch.flags(lambda stack: self._offer(stack, starts[stack.members]), chosen)
         records, dof = self.found[gained], self.batch.used[gained] - self.batch.free
         return bool(((significance(records, dof) > _CONVINCING / 2) & (records["status"] == CONVERGED)).any())
 

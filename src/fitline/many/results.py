@@ -102,8 +102,8 @@ class Results:
             return suspect
 
         chosen = self.answered & ~self.hopeless & (found["rss"] > 1e-9 * found["variation"])
-        parts = self.batch.map(is_suspect, chosen & (problem.loss.family == "squared"))
-        return [index for members, suspect in parts for index in members[suspect].tolist()]
+        squared = problem.loss.family == "squared"
+        return np.flatnonzero(self.batch.flags(is_suspect, chosen & squared)).tolist()
 
     def fit(self, index: int, task: Task) -> Fit:
         """With the very numbers of the batch."""

@@ -42,7 +42,9 @@ def examine(problem: Problem, stack: Stack, residuals: np.ndarray, found: np.nda
         scaled = np.sign(scaled - np.median(scaled, axis=1, keepdims=True))
     if family != "classes":
         for ordered in _orderings(problem, stack, scaled, response, residuals):
-            _find_streaks(ordered, found)
+            streak, patterned = find_streaks(ordered)
+            found["streak"] = np.fmax(found["streak"], streak)
+            found["patterned"] += patterned
 
 
 def _orderings(
@@ -53,17 +55,17 @@ def _orderings(
     return orderings + ([reordered(scaled, orders_of(response - residuals))] if len(names) > 1 else [])
 
 
-def _find_streaks(residuals: np.ndarray, found: np.ndarray) -> None:
-    """`runs_in_streaks`, for each row."""
+def find_streaks(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `streak`, and what `runs_in_streaks` would say of it."""
     count, lagged = residuals.shape[1], row_dots(residuals[:, 1:], residuals[:, :-1])
-    correlation = (lagged + (residuals[:, 0] ** 2 + residuals[:, -1] ** 2) / 2) / row_dots(residuals, residuals)
-    found["streak"] = np.fmax(found["streak"], correlation * math.sqrt(count))
-    if count >= 8:
-        chance = math.sqrt((count - 2) / (count * count - 1)) * (1 - 2 / count)
-        alike = np.flatnonzero(correlation >= max(0.25, 3.2 * chance))
-        products = residuals[alike, 1:] * residuals[alike, :-1] / lagged[alike, None]
-        spread = min(3.0, 0.4 * math.sqrt(count)) * np.sqrt(row_dots(products, products))
-        found["patterned"][alike] += (spread < 1) & (lagged[alike] > 0)
+    correlation = (lagged + (residuals[:, 0] ** 2 + residuals[:, -1] ** 2) / 2) / row_dots(
+        residuals, residuals
+    )
+    chance = math.sqrt((count - 2) / (count * count - 1)) * (1 - 2 / count) if count >= 8 else math.inf
+    alike = (correlation >= max(0.25, 3.2 * chance)) & (lagged > 0)
+    products = residuals[alike, 1:] * residuals[alike, :-1] / lagged[alike, None]
+    alike[alike] = min(3.0, 0.4 * math.sqrt(count)) * np.sqrt(row_dots(products, products)) < 1
+    return correlation * math.sqrt(count), alike
 
 
 def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.ndarray:
@@ -86,12 +88,26 @@ def significance(found: np.ndarray, dof: np.ndarray) -> np.ndarray:
     )
 
 
-def explains_nothing(found: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """The search's test of whether a start has failed."""
-    least = np.clip((10 + 2 * found["point"].shape[1]) / used, 0.05, 0.5)
-    return found["variation"] - found["rss"] < found["variation"] * least
+def explains_little(found: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """The search's test of whether a start is in doubt."""
+    return found["variation"] - found["rss"] < found["variation"] * np.clip(14 / used, 0.05, 0.5)
 
 
-def has_pole(problem: Problem, stack: Stack, points: np.ndarray) -> np.ndarray:
-    divisors = evaluate(problem.model.predictor, structure_of(problem).divisors, points, stack.columns)
-    return ((divisors.min(axis=2) < 0) & (divisors.max(axis=2) > 0)).any(axis=0)
+def is_accident(problem: Problem, stack: Stack, points: np.ndarray, little: np.ndarray) -> np.ndarray:
+    """`search.soundness`, for each curve: a pole, a spike, or a `little` that follows no real feature."""
+    structure, predictor = structure_of(problem), problem.model.predictor
+    parts = (*predictor.scores, *(predictor.dense[j] for j in structure.amplitudes), *structure.divisors)
+    values = evaluate(predictor, parts, points, stack.columns)
+    effects, divisors = (
+        values[1 : 1 + len(structure.amplitudes)] ** 2,
+        values[1 + len(structure.amplitudes) :],
+    )
+    pole = ((divisors.min(axis=2) < 0) & (divisors.max(axis=2) > 0)).any(axis=0)
+    spike = (effects.max(axis=2) >= 0.999 * effects.sum(axis=2)).any(axis=0)
+    precision = np.sqrt(stack.values(problem.weight))
+    residuals = (stack.values(problem.response) - values[0]) * precision
+    signal = ((values[0] - np.median(values[0], axis=1, keepdims=True)) * precision) ** 2
+    steps = np.abs(np.diff(stack.along(predictor.columns[0], residuals)))
+    noise = (np.median(steps, axis=1) / NORMAL_MAD) ** 2 / 2
+    fits = (signal.sum(axis=1) > 40 * noise) & (row_dots(2 * signal - residuals**2, signal) > 0)
+    return pole | spike | (little & ~fits)

@@ -16,14 +16,16 @@ from fitline.many.curves import Curves
 from fitline.many.forms import naturalise, strayed
 from fitline.many.learning import Learner
 from fitline.many.results import Results
-from fitline.many.screens import explains_nothing, has_pole, is_regular, significance
+from fitline.many.screens import explains_little, is_accident, is_regular, significance
+from fitline.many.stacks import Stack
 from fitline.progress import progress
 from fitline.results import Fit
 from fitline.search.structure import structure_of
-from fitline.solvers.newton import CONVERGED, NOT_FINITE
+from fitline.solvers.newton import CONVERGED, EXHAUSTED, NOT_FINITE
 
 _FEW = 8  # so few curves are fitted alone
 _MOST_HOPELESS_ALONE = 16
+_PATIENT_STEPS = 2000
 _NOISE = 30  # a significance that chance alone seldom reaches
 
 
@@ -87,14 +89,12 @@ class Separately:
 
     def _in_batch(self, batch: Batch) -> Results:
         problem, options, dof = batch.problem, self.options, batch.used - batch.free
-        found, wanted = batch.blank(len(dof)), batch.stacked() & (dof > 0)
+        found, wanted = batch.blank(), batch.stacked() & (dof > 0)
         linear, start = problem.model.predictor.linear, first_guess(batch.template)
         searching = options.search and not linear
         restarted = np.zeros_like(wanted)
         if not searching or not np.isnan(start).any():
-            start = problem.within_bounds(np.nan_to_num(start, nan=1.0))
-            for members, records in batch.map(lambda stack: batch.polish(stack, start), wanted):
-                store(found, members, records)
+            _from_start(batch, found, problem.within_bounds(np.nan_to_num(start, nan=1.0)), wanted)
         if searching:
             restarted = self._search(batch, found, wanted)
         regular = wanted & is_regular(found) & (linear | (found["rss"] < (1 - 1e-9) * found["variation"]))
@@ -106,7 +106,7 @@ class Separately:
         answered = regular | hopeless
         for index, outcome in self.alone.items():  # the batch's record stays only where it is the better fit
             answered[index] &= isinstance(outcome, Fit) and _has_lower_cost(found[index], outcome)
-        if searching:
+        if searching and structure_of(problem).nonlinear:
             odd = finite if np.isnan(start).any() else restarted | strayed(batch, found["point"])
             odd = odd & (found["status"] == CONVERGED) & ~hopeless
             failed = naturalise(
@@ -124,17 +124,25 @@ class Separately:
             if np.isnan(start[structure_of(batch.problem).nonlinear]).all():
                 return np.zeros_like(wanted)
             learner.improved[:] = False
-        failed = (
-            (found["status"] != CONVERGED) | (found["inflation"] > 1e12) | explains_nothing(found, batch.used)
+        failed, little = (
+            (found["status"] != CONVERGED) | (found["inflation"] > 1e12),
+            explains_little(found, batch.used),
         )
-        patterned = wanted & (found["patterned"] > 0) & bool(structure_of(batch.problem).divisors)
-        for members, poles in batch.map(
-            lambda s: has_pole(batch.problem, s, found["point"][s.members]), patterned
-        ):
-            failed[members] |= poles
+
+        def judge(stack: Stack) -> np.ndarray:
+            return is_accident(batch.problem, stack, found["point"][stack.members], little[stack.members])
+
+        failed |= batch.flags(judge, wanted & ~failed & (little | (found["patterned"] > 0)))
         if (failed := wanted & failed & ~learner.searched).any():
             learner.improve(failed, np.where(batch.held, start, math.nan))
         return learner.improved
+
+
+def _from_start(batch: Batch, found: np.ndarray, start: np.ndarray, wanted: np.ndarray) -> None:
+    """Only a curve that shows promise gets as many steps as it would alone."""
+    batch.each(lambda stack: store(found, stack.members, batch.polish(stack, start)), wanted)
+    slow = (found["status"] == EXHAUSTED) & (significance(found, batch.used - batch.free) > _NOISE)
+    batch.each(lambda stack: store(found, stack.members, batch.polish(stack, start, _PATIENT_STEPS)), slow)
 
 
 def _repays(batch: Batch) -> bool:

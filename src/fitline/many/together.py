@@ -72,7 +72,7 @@ class Together:
 
     def _minimise(self, starts: np.ndarray) -> Solution:
         batch, problem = self.batch, self.batch.problem
-        self.found, self.slopes = batch.blank(len(starts)), np.zeros((*starts.shape, len(self.places)))
+        self.found, self.slopes = batch.blank(), np.zeros((*starts.shape, len(self.places)))
         self._anchors, self._lowest, values = starts, math.inf, starts[0, self.places]
         self._summarise(values, True)
         self._look_again(values)
