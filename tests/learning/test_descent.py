@@ -271,3 +271,31 @@ def test_bad_settings_are_named(bad):
 def test_bad_requests_are_refused(options, words):
     with pytest.raises(FitlineError, match=words):
         fitline.fit(LINE, SQUARES, **options)
+
+
+def test_separated_classes_have_no_optimum_to_reach(examples):
+    fit = fitline.fit("ball ~ size", examples / "balls.csv", learning_rate=0.001, epochs=50)
+    assert codes(fit) == ["separated", "not_converged"]
+    assert "no minimum" in fit.notes[1].message
+
+
+def test_the_stable_rate_of_many_levels():
+    counts = np.arange(600) % 7 + 2
+    group = np.repeat(np.arange(600), counts)
+    fit = fitline.fit("y ~ C(g) - 1", {"g": group, "y": np.sin(group)}, learning_rate=1, epochs=2)
+    rate = largest_stable_rate(fit._training.task, fit._training.solution)
+    assert rate == pytest.approx(counts.sum() / counts.max())
+
+
+@pytest.mark.parametrize(
+    "solver",
+    [GradientDescent(0.1, 5), GradientDescent(), fitline.GridSearch(dict.fromkeys("akc", (0, 5, 6)))],
+    ids=["rate", "automatic", "grid"],
+)
+def test_a_file_read_in_parts_gives_the_same_answer(examples, monkeypatch, solver):
+    formula, decay = "y ~ a*exp(-k*t) + c", examples / "decay.csv"
+    whole = fitline.fit(formula, decay, solver=solver)
+    monkeypatch.setattr("fitline.fitting.loading.MOST_BYTES_HELD", 300)
+    in_parts = fitline.fit(formula, decay, solver=solver)
+    assert in_parts._training.task.dataset.source.rows is None
+    assert in_parts.params == pytest.approx(whole.params)

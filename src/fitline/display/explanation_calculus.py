@@ -250,7 +250,7 @@ def _rule(part: Expr, by: Expr, known: dict[Expr, Expr]) -> str:
     rule, varying = OPERATORS[part.op].rule, [arg for arg in part.args if arg in known]
     constants = [arg for arg in part.args if arg not in known]
     if part.op in ("add", "sub"):
-        return rule + f": a term without {written(by)} adds 0" * bool(
+        return rule + ": the other terms are constants here" * bool(
             constants or part.args[0].op in ("add", "sub")
         )
     if part.op == "where":

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -78,8 +77,8 @@ def _engine(problem: Problem, solver: GradientDescent, bowl: Bowl | None, walk: 
         shuffled = source.rows.take(np.random.default_rng(0).permutation(source.count))
         return _on_rows(problem, shuffled, batch, walk), work + 1000 * source.count // batch
     if bowl is not None and size * size < work:
-        curvature, slope = curvature_of(bowl.summary, size), np.empty(size)
-        return partial(_epochs_in_bowl, *bowl, curvature, slope, *walk), 4 * size * size
+        shape = (*bowl, curvature_of(bowl.summary, size), np.empty(size))
+        return lambda ceiling, part: _epochs_in_bowl(*shape, *walk, ceiling, part), 4 * size * size
     if source.rows is not None and work < 2 * CHUNK_WORK:
         return _on_rows(problem, source.rows, batch, walk), work
 

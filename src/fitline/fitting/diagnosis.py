@@ -11,7 +11,7 @@ import numpy as np
 from fitline.engines.problem import History, Solution, curvature_of
 from fitline.errors import counted, listed
 from fitline.fitting.terrain import Terrain
-from fitline.formula.expression import column, node, number, substitute
+from fitline.formula.expression import ONE, node, number, substitute
 from fitline.formula.printing import to_text
 from fitline.notes import Note
 from fitline.solvers.gradient_descent import GradientDescent
@@ -41,7 +41,7 @@ def diagnosed(terrain: Terrain, descent: Descent) -> Solution:
         nearby = terrain.bottom_near(point)
         local = terrain.solution_at(point, history, nearby, terrain.slack(nearby.cost))
         solution = local if local.converged else solution
-    remarks = (*odd_start(terrain), *stability(terrain, solver), *_scaling(terrain, solver))
+    remarks = (*odd_start(terrain), *stability(terrain, solver), _scaling(terrain))
     gap = distance_from_best(terrain, solution)
 
     if descent.ran_away or (not solution.converged and _is_climbing(terrain, descent, solution.cost)):
@@ -68,18 +68,18 @@ def distance_from_best(terrain: Terrain, solution: Solution) -> str:
     best, model = terrain.best, terrain.model
     if best.unbounded or not best.converged:
         return f"{optimum_in_words(terrain)}."
-    gaps, cost = (
-        np.abs(model.user_values(solution.point - best.point)),
-        solution.cost / terrain.task.total_weight,
-    )
+    gaps = np.abs(model.user_values(solution.point - best.point))
+    excess = max(solution.cost - best.cost, 0.0) / terrain.task.total_weight
     furthest = f"{model.names[np.argmax(gaps)]} is off by {gaps.max():.3g}"
-    return f"{optimum_in_words(terrain)}; here it is {cost:.6g}, and {furthest}."
+    return f"{optimum_in_words(terrain)}; here it is {excess:.3g} more, and {furthest}."
 
 
 def optimum_in_words(terrain: Terrain) -> str:
     """Its parameters and cost, and for a short formula its equation too."""
     formula, best = terrain.task.formula, terrain.best
-    if best.unbounded or not best.converged:
+    if best.unbounded:
+        return "The cost has no minimum: it keeps falling as the coefficients grow"
+    if not best.converged:
         return "The cost has no minimum that the usual solver can find"
     reach = np.abs(best.point) * np.sqrt(np.diagonal(curvature_of(terrain.summary_at_best, len(best.point))))
     point = np.where((reach > 0) & (reach < 1e-13 * reach.max()), 0.0, best.point)  # rounding is not shown
@@ -170,23 +170,34 @@ def stability(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
         yield f"Learning rates up to {rounded_down(stable):g} are stable{where}{batches}."
 
 
-def _scaling(terrain: Terrain, solver: GradientDescent) -> Iterator[str]:
+def _scaling(terrain: Terrain) -> str:
     least, greatest = terrain.steepness
     if greatest <= _NARROW * least or not greatest:
-        yield "Scaling the columns would not help: the cost is about as steep in every direction."
-        return
-    spreads = {name: terrain.task.dataset.spreads[column(name)] for name in terrain.model.predictor.columns}
-    categories = {variable.name for variable in terrain.task.dataset.variables if variable.levels}
-    awkward = {
-        name: max(math.hypot(spread.mean, spread.sd) * max(1, 1 / spread.sd), 1 / spread.sd)
-        for name, spread in spreads.items()
-        if spread.sd > 0 and name not in categories
-    }
-    worst = sorted((name for name in awkward if awkward[name] > 2), key=lambda name: -awkward[name])[:3]
+        return "Scaling the columns would not help: the cost is about as steep in every direction."
     valley = "the cost is a narrow valley, in which a fixed rate must be slow"
-    if not worst:
-        yield f"Scaling the columns would not help much, though {valley}. Momentum would."
-        return
-    centres = {name: spreads[name].mean * terrain.model.predictor.linear for name in worst}
-    scaled = (to_text((column(name) - centres[name]) / spreads[name].sd, 4) for name in worst)
-    yield f"Scaling {listed(worst)} would help, as {listed(scaled)}: {valley}."
+    if terrain.model.predictor.linear and (scaled := _awkward_terms(terrain)):
+        return f"Scaling {listed(scaled)} would help, as {listed(scaled.values())}: {valley}."
+    along = np.diagonal(terrain.curvature)
+    if terrain.model.predictor.linear or not 0 < _NARROW * along.min() < along.max():
+        return f"Scaling the columns would not help much, though {valley}. Momentum would."
+    names = np.array(terrain.model.names)[terrain.free]
+    return (
+        f"Scaling a column would help: the cost is {along.max() / along.min():.3g} times as steep along "
+        f"{names[along.argmax()]} as along {names[along.argmin()]}. Choose units that bring those closer."
+    )
+
+
+def _awkward_terms(terrain: Terrain) -> dict[str, str]:
+    """Up to three that are far from zero or from unit size, each with its standardised form."""
+    task, dense = terrain.task, terrain.model.predictor.dense
+    terms = tuple(task.design.bases if task.design else (part for part in dense if part.op != "number"))
+    spreads = task.dataset.spreads
+    if not all(term in spreads for term in terms):
+        spreads = dict(zip(terms, task.dataset.source.spreads(terms), strict=True))
+    centres = {term: spreads[term].mean * (ONE in dense) for term in terms if spreads[term].sd > 0}
+    sizes = {
+        term: math.hypot(spreads[term].mean - centre, spreads[term].sd) for term, centre in centres.items()
+    }
+    oddness = {term: max(size, 1 / size, abs(centres[term]) / size) for term, size in sizes.items()}
+    worst = sorted((term for term in oddness if oddness[term] > 2), key=lambda term: -oddness[term])[:3]
+    return {to_text(term): to_text((term - centres[term]) / sizes[term], 4) for term in worst}

@@ -13,11 +13,14 @@ from fitline.fitting.optimise import optimise, refit
 from fitline.fitting.task import Task, task_for
 from fitline.kernels.rows import NO_VECTOR
 from fitline.kernels.summary import COST
+from fitline.notes import Note
 from fitline.search import find_minimum
 from fitline.solvers.gradient_descent import GradientDescent, penalty
 from fitline.solvers.newton import CONVERGED, EPSILON, EXHAUSTED, HELD, L2
 
 _NEAR = 1e-8  # a cost within this share of the least has arrived
+_MOST_EIGENVALUES = 500
+_ENDLESS = "could grow for ever, so this is only where the solver stopped. Add a penalty (l2=0.01)."
 
 
 class Terrain:
@@ -140,9 +143,14 @@ class Terrain:
 
     @cached_property
     def steepness(self) -> tuple[float, float]:
-        """The least and the greatest curvature in any direction."""
+        """The least and the greatest curvature. Of very many directions, the least is sought on the axes."""
         if not (self.curvature.size and np.isfinite(self.curvature).all()):
             return 0.0, 0.0
+        if len(self.curvature) > _MOST_EIGENVALUES:
+            from scipy.sparse.linalg import eigsh
+
+            (greatest,) = eigsh(self.curvature, 1, v0=np.ones(len(self.curvature)), return_eigenvectors=False)
+            return float(np.diagonal(self.curvature).min()), float(greatest)
         least, *_, greatest = np.linalg.eigvalsh(self.curvature).repeat(2).tolist()
         return least, greatest
 
@@ -156,6 +164,9 @@ class Terrain:
         residuals = NO_VECTOR if source.rows is None else np.empty(source.count)
         cost = self.cost_at(point, residuals)
         arrived = bottom.converged and cost <= bottom.cost + slack
+        notes = bottom.notes if arrived else ()
+        if bottom.unbounded:  # the usual note describes the usual solver's stand-in for infinity
+            notes = (Note("separated", f"The data are separated: {listed(bottom.unbounded)} {_ENDLESS}"),)
         return replace(
             bottom,
             point=point,
@@ -164,5 +175,5 @@ class Terrain:
             root=bottom.root if arrived else np.full_like(bottom.root, math.nan),
             history=history,
             residuals=residuals if residuals.size else None,
-            notes=tuple(note for note in bottom.notes if arrived or note.code == "separated"),
+            notes=notes,
         )
