@@ -6,9 +6,10 @@ import warnings
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-import matplotlib
 from jinja2 import Environment, StrictUndefined
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from fitline.display.explanation import explanation_of
@@ -21,37 +22,37 @@ from fitline.fitting.training import Training
 from fitline.inference.record import Record
 from fitline.tables.writing import replacing
 
-# The browser draws the text, in any script; and a user's setting must not crop the replay's backdrop.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "fitline", "svg.image_inline": True, "savefig.bbox": None}
+# The browser draws the text, so that it can be in any script.
+_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "fitline"}]
 
 
 def write_report(record: Record, training: Training, path: str | PathLike[str]) -> None:
-    with replacing(Path(path), training.task.dataset.paths) as draft, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        explanation = explanation_of(training.checked())._repr_html_()
-        scene, pictures = Scene(record, training), {}
-        for kind in ("fit", "residuals", "importance")[
-            : 2 + (len(scene.numbers) + len(scene.categories) > 1)
-        ]:
-            figure = private_figure()
-            DRAW[kind](scene, figure)
-            pictures[kind] = _as_address(figure)
-        replay = replay_of(scene)
-        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    template = environment.from_string((files("fitline.display") / "report.html").read_text("utf-8"))
+    with replacing(Path(path), training.task.dataset.paths) as draft:
         page = template.render(
             title=record.formula.text,
             summary=summary_html(record),
-            pictures=pictures,
-            replay=replay,
-            backdrop=_as_address(replay.figure),
-            explanation=explanation,
+            explanation=explanation_of(training.checked())._repr_html_(),
+            **_pictures(Scene(record, training)),
         )
         draft.write_text(page, "utf-8")
 
 
+def _pictures(scene: Scene) -> dict[str, Any]:
+    several_columns = len(scene.numbers) + len(scene.categories) > 1
+    with style.context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        plots = {}
+        for kind in ["fit", "residuals"] + ["importance"] * several_columns:
+            figure = private_figure()
+            DRAW[kind](scene, figure)
+            plots[kind] = _as_address(figure)
+        replay = replay_of(scene)
+        return {"plots": plots, "replay": replay, "backdrop": _as_address(replay.figure)}
+
+
 def _as_address(figure: Figure) -> str:
     drawing = io.BytesIO()
-    with matplotlib.rc_context(_SVG):  # type: ignore[arg-type]
-        figure.savefig(drawing, format="svg", dpi=150, metadata={"Date": None})
+    figure.savefig(drawing, format="svg", dpi=150, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()

@@ -25,7 +25,7 @@ _MOST_STICKS = 300
 
 
 def overlay(candidates: Sequence[tuple[str, Record]], training: Training | None, ax: Any = None) -> Figure:
-    """The candidates' curves over the rows of `training`; or their costs, if no one picture holds them all."""
+    """The candidates over the rows of `training`; or just their costs, if no one view suits them all."""
     with drawing(ax) as figure:
         axes = style.axes_in(ax or figure)
         view = _shared_view([record for _, record in candidates], training)
@@ -103,6 +103,6 @@ def small_multiples(panels: Sequence[tuple[str, Record, Training]], total: int) 
             ax.yaxis.label.set_visible((place - 1) % columns == 0)
             if place == 1:
                 style.legend(ax, view.entries, view.legend_title)
-        cut = f"\nthe first {len(panels)} of {total:,} groups" if len(panels) < total else ""
+        cut = f"\n{len(panels)} of {total:,} groups" if len(panels) < total else ""
         figure.suptitle(panels[0][1].formula.text + cut, fontsize="medium", **AS_TYPED)
     return figure

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from fitline.display.plots.scene import Scene, band_at, log_from, means_at, rows_at
 from fitline.display.plots.style import BLUE, colour, dots, marker, name_axes, padded
@@ -12,15 +13,21 @@ from fitline.display.plots.view import Trace, View
 from fitline.inference.record import Record
 from fitline.kernels.rows import Rows
 
+_STEPS = 1200
+_MOST_BANDS = 4
+
 
 class Curves(View):
-    def __init__(self, scene: Scene, new: Rows | None = None, steps: int = 1200) -> None:
+    def __init__(self, scene: Scene, new: Rows | None = None) -> None:
         super().__init__(scene, new)
         self.feature = scene.feature(next(iter(scene.numbers)), new)
-        self.x = self.feature.steps(steps)
-        if scene.has_rows and scene.rows.count <= steps:  # a narrow peak may fall between even steps
+        self.x = self.feature.steps(_STEPS)
+        if scene.has_rows and scene.rows.count <= _STEPS:  # a narrow peak may fall between even steps
             self.x = np.union1d(self.x, self.feature.of(scene.rows))
         self.groups = list(itertools.product(*(range(len(v.levels)) for v in scene.categories)))
+        if scene.has_rows and len(scene.categories) > 1:
+            seen = set(zip(*(scene.rows.column(v.name) for v in scene.categories), strict=True))
+            self.groups = [group for group in self.groups if group in seen]
         self.legend_title = ", ".join(variable.name for variable in scene.categories) or None
 
     def _along(self, record: Record, group: tuple[int, ...]) -> Rows:
@@ -55,7 +62,7 @@ class Curves(View):
             if scene.has_rows:
                 handle = self._draw_rows(ax, self.feature.of(scene.rows), self._heights(), chosen, index)
             else:
-                (handle,) = ax.plot([], [], color=colour(index or 0), linewidth=2)
+                handle = Line2D([], [], color=colour(index or 0), linewidth=2)
             if index is not None:
                 self.entries.append((handle, name))
         self._frame(ax)
@@ -89,7 +96,7 @@ class Curves(View):
     def draw_model(self, ax: Axes) -> None:
         record = self.scene.record
         super().draw_model(ax)
-        for k, group in enumerate(self.groups):
+        for k, group in enumerate(self.groups if len(self.groups) <= _MOST_BANDS else ()):
             if band := band_at(record, self._along(record, group)):
                 ax.fill_between(self.x, *band, color=colour(k), alpha=0.18, linewidth=0, zorder=1)
                 self.remark = "95% confidence band"

@@ -36,7 +36,7 @@ def draw_rates(scene: Scene, target: Target, rates: Any = None, epochs: int | No
     if rates is None:
         rates = [float(f"{share * (stable if known else 1):.3g}") for share in _SHARES_OF_STABLE]
     rates = list(rates) if isinstance(rates, Iterable) and not isinstance(rates, str) else [rates]
-    if not 1 <= len(rates) <= len(style.COLOURS):
+    if not 1 <= len(rates) <= len(style.COLOURS) or None in rates:
         raise FitlineError(
             f"rates must list 1 to {len(style.COLOURS)} learning rates, such as [0.001, 0.01]."
         )

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from fitline.display.plots import style
 from fitline.display.plots.scene import Scene, log_from
 from fitline.display.plots.style import BLUE, GREY, Target
+from fitline.errors import FitlineError
 from fitline.formula.losses import F
 from fitline.inference.residuals import NORMAL_MAD
 
@@ -60,6 +61,8 @@ def _draw_calibration(scene: Scene, ax: Axes) -> None:
 
 def draw_importance(scene: Scene, target: Target) -> None:
     importance = scene.importance
+    if not importance:
+        raise FitlineError("The formula uses no column, so there is no importance to plot.")
     names = list(importance)[:_MOST_BARS]
     if isinstance(target, Figure):
         target.set_figheight(max(1.6 + 0.28 * len(names), 2.8))

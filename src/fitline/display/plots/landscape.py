@@ -29,7 +29,7 @@ def draw_cost(scene: Scene, target: Target, params: str | Sequence[str] | None =
 
 
 def points_for(record: Record, values: np.ndarray) -> np.ndarray:
-    """The solver's coordinates for rows of the user's parameters: as moves from the fit, which keeps digits."""
+    """The solver's coordinates for the user's values. Taken as moves from the fit, they keep their digits."""
     return record.point + record.model.point_for((values - record.values).T).T
 
 
@@ -122,8 +122,9 @@ class Landscape:
         ax.locator_params(nbins=6)
         style.name_axes(ax, *[*names, "cost"][:2])
         sliced = "other parameters at their best values" * (len(names) < self.record.model.size)
+        loss = f"the mean {self.record.loss.name} loss"
         title = "The cost curve" if len(names) == 1 else "The cost surface"
-        style.heading(ax, title, sliced, self.scene.sampled(self.scene.small_task.problem.source.count))
+        style.heading(ax, title, loss, sliced, self.scene.sampled(self.scene.small_task.problem.source.count))
 
     def _draw_curve(self, ax: Axes) -> None:
         x = np.linspace(*self.ranges[0], _CURVE)
@@ -137,7 +138,7 @@ class Landscape:
         x, y = np.meshgrid(*(np.linspace(*ends, _GRID) for ends in self.ranges))
         costs = np.ma.masked_invalid(self.costs(np.column_stack((x.ravel(), y.ravel()))).reshape(x.shape))
         ax.grid(False)
-        ax.set_ylim(self.ranges[1])
+        ax.set(ylim=self.ranges[1], facecolor="#D5D9DE")  # it shows where there is no cost
         if not costs.count() or costs.min() == costs.max():
             return
         # Levels that enclose set shares of the area show the valley's floor however steep its walls are.

@@ -4,6 +4,7 @@ import numpy as np
 from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
+from matplotlib.patches import Patch
 
 from fitline.display.digits import figure
 from fitline.display.plots.scene import Scene, rows_at
@@ -14,13 +15,14 @@ from fitline.inference import prediction
 from fitline.inference.record import Record
 from fitline.kernels.rows import Rows
 
+_STEPS = 240
 _SHADES = ((0.0, 0.07), (np.log(3), 0.13), (np.log(19), 0.2))  # the lead in log odds, and its opacity
 
 
 class Regions(View):
     """Past two columns, it is a slice along the two that matter most."""
 
-    def __init__(self, scene: Scene, new: Rows | None = None, steps: int = 240) -> None:
+    def __init__(self, scene: Scene, new: Rows | None = None) -> None:
         super().__init__(scene, new)
         names = list(scene.numbers)
         if len(names) > 2 and (scene.has_rows or scene.record.importance):
@@ -31,7 +33,7 @@ class Regions(View):
             feature = scene.feature(name, new, may_be_log=False)
             low, high = padded(np.array((feature.low, feature.high)), 0.08)
             self.features.append(feature._replace(low=low, high=high))
-        self.x, self.y = np.meshgrid(*(feature.steps(steps) for feature in self.features))
+        self.x, self.y = np.meshgrid(*(feature.steps(_STEPS) for feature in self.features))
         self.legend_title = scene.record.formula.response_label
         held = [
             f"mean {name}"
@@ -53,7 +55,7 @@ class Regions(View):
 
     def traces(self, record: Record) -> list[Trace]:
         lines = [
-            np.vstack((line, (np.nan, np.nan)))
+            np.vstack((np.asarray(line), (np.nan, np.nan)))
             for lead in self._leads(record)[1:]
             for line in contour_generator(self.x, self.y, lead).lines(0)
         ]
@@ -68,7 +70,7 @@ class Regions(View):
             if scene.has_rows:
                 handle = self._draw_rows(ax, across.of(scene.rows), up.of(scene.rows), scene.observed == k, k)
             else:
-                (handle,) = ax.plot([], [], "s", color=colour(k), alpha=0.4)
+                handle = Patch(color=colour(k), alpha=0.4)
             self.entries.append((handle, str(name)))
         ax.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
 

@@ -56,17 +56,16 @@ def replay_of(scene: Scene) -> Replay:
     landscape.draw_ground(cost)
     landscape.mark_ends(cost)
     draw_costs(fall, [history.cost], step)
-    fall.locator_params("y", **{"numticks" if fall.get_yscale() == "log" else "nbins": 4})
     backdrop.draw_without_rendering()
     backdrop.set_layout_engine("none")  # the shapes are placed by this layout, so it must not move again
 
     steps = style.thinned(len(history.cost), _FRAMES)
     values = history.params[steps]
-    walked, frames = landscape.positions(values), []
+    (x, y), frames = landscape.positions(values).T, []
     for k, (at, point) in enumerate(zip(steps, points_for(scene.record, values), strict=True)):
         shapes = {
             data: view.traces(replace(scene.record, point=point)),
-            cost: [Trace(*walked[: k + 1].T, ORANGE), Trace(*walked[k : k + 1].T, ORANGE, False)],
+            cost: [Trace(x[: k + 1], y[: k + 1], ORANGE), Trace(x[k : k + 1], y[k : k + 1], ORANGE, False)],
             fall: [Trace(steps[k : k + 1], history.cost[at : at + 1], ORANGE, False)],
         }
         named = zip(scene.record.model.names[:_MOST_VALUES_SHOWN], values[k], strict=False)

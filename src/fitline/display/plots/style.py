@@ -15,7 +15,8 @@ Target = Figure | Axes
 
 # Okabe and Ito's palette, then three of Paul Tol's: both are made for colour-blind readers.
 COLOURS = (
-    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933", "#332288", "#000000",
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000",
+    "#882255", "#999933", "#332288",
 )  # fmt: skip
 BLUE, ORANGE = COLOURS[:2]
 SLATE, GREY = "#39424E", "#767F8B"
@@ -68,8 +69,13 @@ def dots(count: int, ink: str = SLATE, shape: str = "o") -> dict[str, Any]:
 
 
 def jitter(count: int, reach: float) -> np.ndarray:
-    """Offsets by the golden ratio, which spread any run of rows evenly."""
-    return reach * (2 * ((np.arange(count) * 0.6180339887 + 0.5) % 1) - 1)
+    # Not a small seed, which users' own synthetic data would share, and so line up with.
+    return np.random.default_rng(982_451_653).uniform(-reach, reach, count)
+
+
+def _folded(name: object, width: int, lines: int = 2) -> str:
+    """A very long name would leave no room for the plot."""
+    return textwrap.fill(str(name), width, max_lines=lines, placeholder=" …")
 
 
 def name_axes(ax: Axes, x: str, y: str) -> None:
@@ -79,15 +85,23 @@ def name_axes(ax: Axes, x: str, y: str) -> None:
 
 def name_ticks(axis: Any, names: Sequence[Any], **text: Any) -> None:
     """Put a name at 0, 1, 2 and so on."""
-    axis.set_ticks(range(len(names)), [str(name) for name in names], **AS_TYPED, **text)
+    axis.set_ticks(range(len(names)), [_folded(name, 32) for name in names], **AS_TYPED, **text)
     axis.grid(False)
+
+
+def title_room(ax: Axes) -> int:
+    """Roughly how many letters of a title fit on one line, once the figure is laid out."""
+    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    return max(int(13 * inches), 20)
 
 
 def heading(ax: Axes, title: str, *remarks: str) -> None:
     """A title, and small print below it."""
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    small = textwrap.wrap(" · ".join(filter(None, remarks)), max(int(16 * inches), 20), max_lines=3)
-    title = textwrap.fill(title, max(int(12 * inches), 20), max_lines=2, placeholder=" …")
+    room = title_room(ax)
+    title, small = (
+        _folded(title, room),
+        textwrap.wrap(" · ".join(filter(None, remarks)), room * 4 // 3, max_lines=3),
+    )
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", pad=7 + 11 * len(small), **AS_TYPED)
     if small:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
@@ -111,21 +125,21 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], title: str | None = Non
     )
     box.get_title().set(**AS_TYPED)
     for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=label, **AS_TYPED)
+        text.set(text=_folded(label, 48, 3), **AS_TYPED)
 
 
 def bars(ax: Axes, names: Sequence[str], lengths: Sequence[float]) -> None:
     """From the top down, each with its value."""
     drawn = ax.barh(range(len(names)), np.nan_to_num(lengths, posinf=0), height=0.62, color=BLUE)
     ax.bar_label(drawn, [figure(length, 3) for length in lengths], padding=4, fontsize="small")
-    name_ticks(ax.yaxis, [textwrap.fill(name, 36, max_lines=2, placeholder=" …") for name in names])
+    name_ticks(ax.yaxis, names)
     spare = max(4 - len(names), 0) / 2
     ax.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     ax.margins(x=0.14)
 
 
 def thinned(count: int, most: int) -> np.ndarray:
-    """Up to `most` of a descent's steps: the first, the last, and more of the early ones, where most happens."""
+    """Up to `most` of a descent's steps: the first, the last, and early ones most densely."""
     if count <= most:
         return np.arange(count)
     return np.arange(most) + np.round((count - most) * np.linspace(0, 1, most) ** 4).astype(int)

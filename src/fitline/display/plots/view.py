@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from fitline.display.digits import figure
 from fitline.display.plots.scene import Scene
-from fitline.display.plots.style import AS_TYPED, COLOURS, SLATE, colour, dots, marker
+from fitline.display.plots.style import AS_TYPED, SLATE, colour, dots, marker
 from fitline.inference import prediction
 from fitline.inference.record import Record
 from fitline.kernels.rows import Rows
@@ -59,13 +60,14 @@ class View(ABC):
         if sigma and len(x) <= _MOST_ERROR_BARS:
             errors = self.scene.rows.column(sigma)[chosen]
             ax.errorbar(x[chosen], y[chosen], errors, fmt="none", ecolor=ink, elinewidth=0.9, alpha=0.6)
-        ax.plot(x[chosen], y[chosen], **dots(len(x), ink, shape))
-        return ax.plot([], [], **dots(30, ink, shape))[0]
+        crowd = min(len(x), 10 * len(x[chosen]))  # a rare group must not fade with the rest
+        ax.plot(x[chosen], y[chosen], **dots(crowd, ink, shape))
+        return Line2D([], [], **dots(30, ink, shape))
 
     def _draw_new(self, ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
         """Stars, each with what is predicted there."""
         assert self.new is not None
-        (stars,) = ax.plot(x, y, "*", markersize=15, color="white", markeredgecolor=COLOURS[-1], zorder=5)
+        (stars,) = ax.plot(x, y, "*", markersize=15, color="white", markeredgecolor="black", zorder=5)
         self.entries.append((stars, "new"))
         if len(x) <= _MOST_NEW_NAMED:
             for *place, value in zip(x, y, prediction.predict(self.scene.record, self.new), strict=True):

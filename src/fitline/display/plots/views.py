@@ -23,7 +23,6 @@ from fitline.tables import open_table
 
 _MOST_LEVELS = 40
 _MOST_STICKS = 200
-_LONGEST_EQUATION = 75
 
 
 class Agreement(View):
@@ -131,7 +130,7 @@ def draw_fit(scene: Scene, target: Target, new: Any = None) -> None:
         style.legend(ax, view.entries, view.legend_title)
     ax.xaxis.label.set_visible(ax.xaxis.get_tick_params().get("labelbottom", True))
     equation, *more = equation_lines(record, most_terms=12)
-    title = record.formula.text if more or len(equation) > _LONGEST_EQUATION else equation
+    title = record.formula.text if more or len(equation) > style.title_room(ax) else equation
     style.heading(ax, title, _quality(record), view.remark, scene.sampled())
 
 
