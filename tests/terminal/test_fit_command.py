@@ -141,6 +141,15 @@ def test_a_group_with_no_solution_does_not_stop_the_others(command):
     assert (status, out.count("dose where response = 50 "), err.count("No dose")) == (0, 3, 3)
 
 
+def test_suggest_finds_the_shape_that_made_the_table(command):
+    status, out, _ = command("suggest", "decay.csv", "y ~ t", "--json", "--output", "ranking.csv")
+    assert (status, strict(out)["ranking"][0]["name"], pl.read_csv("ranking.csv")["name"][0]) == (
+        0,
+        "decay",
+        "decay",
+    )
+
+
 def test_explain_prints_the_explanation(command):
     assert command("explain", *DECAY[1:]).out.split() == str(fitline.explain(DECAY[2], DECAY[1])).split()
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import fitline
 from fitline.cli.answers import ESTIMATE_TITLES, Answers, Questions, further_sections, json_of
 from fitline.cli.arguments import check_targets, input_paths, options_from, with_descent
-from fitline.cli.streams import gathered_warnings, print_json, print_result, print_sections, send_table, warn
+from fitline.cli.streams import gathered_warnings, print_json, print_sections, send_table, warn
 from fitline.display.layout import Grid, Section, as_text
 from fitline.display.plot_choices import check_kind
 from fitline.display.summary import summary_of
@@ -92,10 +92,10 @@ def _fit_groups(
         by_group = [{"key": key, **found._asdict()} for key, found in answers.items()]
         print_json(table.to_dict() | {"answers": by_group})
     else:
-        print_result(table)
+        sections = table._sections()
         if rows := [(str(key), *row) for key, found in answers.items() for row in found.rows(table[key])]:
-            print()
-            print_sections([Section("Answers", [Grid(("group", "quantity", *ESTIMATE_TITLES), rows)])])
+            sections.append(Section("Answers", [Grid(("group", "quantity", *ESTIMATE_TITLES), rows)]))
+        print_sections(sections)
     return bool(table.converged.all())
 
 
@@ -124,11 +124,11 @@ def suggest_for_file(
     if as_json:
         print_json(ranking.to_dict())
     else:
-        print_result(ranking)
+        print_sections(ranking._sections())
 
 
 def explain_file(file: str, formula: str, **flags: Any) -> None:
     with gathered_warnings() as messages:
         explanation = fitline.explain(formula, file, **options_from(flags))
     warn(messages)
-    print_result(explanation)
+    print_sections(explanation._sections())

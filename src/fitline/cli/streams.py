@@ -25,11 +25,8 @@ _COLOURS = {"Error": "red", "Warning": "yellow", "Note": "yellow"}
 def tell(kind: str, message: str) -> None:
     """One message on standard error."""
     label = f"{kind}:" if os.environ.get("NO_COLOR") else typer.style(f"{kind}:", _COLOURS[kind], bold=True)
-    typer.echo(f"{label} {_lines(message)}", err=True)
-
-
-def _lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
+    lines = "\n".join(map(printable, message.split("\n")))
+    typer.echo(f"{label} {lines}", err=True)
 
 
 def print_sections(sections: Sequence[Section]) -> None:
@@ -39,14 +36,6 @@ def print_sections(sections: Sequence[Section]) -> None:
         show(sections, Console())
     else:
         print(as_text(sections))
-
-
-def print_result(result: Any) -> None:
-    """In colour, if it describes itself in sections."""
-    if hasattr(result, "_sections"):
-        print_sections(result._sections())
-    else:
-        print(_lines(str(result)))
 
 
 def print_json(content: dict[str, Any]) -> None:
