@@ -1,6 +1,6 @@
-"""How often `suggest` puts the generating shape in its first three: python benchmarks/suggest_rate.py [TABLES]
+"""How often `suggest` puts the generating shape in its first three.
 
-Each named shape generates TABLES synthetic tables, by `search_families`.
+`python benchmarks/suggest_rate.py TABLES` generates that many synthetic tables from each named shape.
 """
 
 import sys
@@ -8,7 +8,7 @@ import time
 import warnings
 
 import numpy as np
-from search_families import FAMILIES, NAMED, generate
+from search_families import NAMED, TUNED, generate
 
 import fitline
 
@@ -18,7 +18,7 @@ def main(tables):
     hits, seconds = [], []
     for name in NAMED:
         for seed in range(tables):
-            table = generate(FAMILIES, name, seed).table
+            table = generate(TUNED, name, seed).table
             started = time.process_time()
             leaders = [fit.name for fit in fitline.suggest("y ~ x", table)[:3]]
             seconds.append(time.process_time() - started)
@@ -26,7 +26,7 @@ def main(tables):
             if not hits[-1]:
                 print(f"{name}, seed {seed}, {len(table['x'])} rows: {leaders}")
     print(
-        f"{np.mean(hits):.1%} of {len(hits)}; median {np.median(seconds):.2f} s, worst {max(seconds[1:]):.2f} s"
+        f"{np.mean(hits):.1%} of {len(hits)}; median {np.median(seconds):.2f} s, worst {max(seconds):.2f} s"
     )
 
 

@@ -1,6 +1,7 @@
 """`fit` and `load`."""
 
 import warnings
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -38,7 +39,10 @@ def fit(formula: str, data: Any, **options: Any) -> Fit:
         sheet, decimal, date_order: how to read a file.
     """
     task = pose(formula, data, read_options(options))
-    result = solved(task)
+    try:
+        result = solved(task)
+    finally:
+        task.dataset.source.release()
     many_missing = 9 * task.dataset.missing > task.dataset.source.count
     for note in result._record.notes:
         if note.code in WARNING_CODES or (many_missing and note.code == "rows_dropped"):
@@ -49,12 +53,18 @@ def fit(formula: str, data: Any, **options: Any) -> Fit:
 @np.errstate(all="ignore")  # what is not finite is handled where it arises
 def solved(task: Task) -> Fit:
     """The fit of a task, with no warning issued."""
+    return task.dataset.source.run(partial(_solved, task))
+
+
+def _solved(task: Task) -> Fit:
     solution = optimise(task)
     result = Fit(record_of(task, solution), Training.of(task, solution))
     record, options = result._record, task.options
     if options.intervals != "wald":
         record.intervals = result.conf_int(method=options.intervals)
         record.interval_method = options.intervals
+    if task.dataset.source.remote:  # while the rows are at hand
+        record.importance = Fit(record, Training.of(task, solution)).importance  # its sample stays behind
     if options.folds:
         from fitline.fitting.validation import cross_validate
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -94,12 +95,7 @@ class Fit:
     @property
     def residuals(self) -> np.ndarray:
         """Observed less predicted, for each row used."""
-        residuals = self._trained("residuals").solution.residuals
-        if residuals is None:
-            raise FitlineError(
-                "The rows were never in memory together, so there is no array of residuals. Use predict."
-            )
-        return residuals.copy()
+        return self._trained("residuals").residuals()
 
     @property
     def history(self) -> History:
@@ -132,7 +128,8 @@ class Fit:
         from fitline.fitting.profile import profile_intervals
 
         if method == "profile":
-            return profile_intervals(record, training.checked(), level)
+            task = training.checked()
+            return task.dataset.source.run(partial(profile_intervals, record, task, level))
         return bootstrap_intervals(record, training.checked(), training.solution, level)
 
     def _rows(self, new: Any, reading: dict[str, Any], with_weights: bool = False) -> Rows:

@@ -55,8 +55,13 @@ def open_and_bind(
 
 def pose(text: str, data: Any, options: Options) -> Task:
     table, formula = open_and_bind(text, data, options)
-    task = task_for(formula, load(table, formula, options), options)
-    refuse_hopeless(task)
+    dataset = load(table, formula, options)
+    try:
+        task = task_for(formula, dataset, options)
+        refuse_hopeless(task)
+    except BaseException:
+        dataset.source.release()
+        raise
     return task
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitline.engines.problem import History, Solution
+from fitline.engines.scores import evaluator
 from fitline.errors import FitlineError
 from fitline.fitting.task import Task
 from fitline.kernels.rows import Rows
@@ -14,21 +15,40 @@ from fitline.kernels.summary import COST
 _SAMPLE_CELLS = 60_000
 
 
+def _sample_of(task: Task) -> Rows:
+    dataset = task.dataset
+    sample = dataset.source.sample(max(_SAMPLE_CELLS // len(dataset.spreads), 2000))
+    return (
+        sample.take(np.arange(sample.count)) if dataset.borrowed and sample is dataset.source.rows else sample
+    )
+
+
 @dataclass(slots=True, eq=False)
 class Training:
     """Small tables are copied. Large arrays are only borrowed, so a sample of them is copied instead."""
 
     task: Task  # read its rows through `checked` alone
     solution: Solution
-    sample: Rows  # for pictures: every row of a small table, else some thousands spread over it
+    _sample: Rows | None = None
 
     @classmethod
     def of(cls, task: Task, solution: Solution) -> "Training":
-        count = max(_SAMPLE_CELLS // len(task.dataset.spreads), 2000)
-        sample = task.dataset.source.sample(count)
-        if task.dataset.borrowed and sample is task.dataset.source.rows:
-            sample = sample.take(np.arange(sample.count))
-        return cls(task, solution, sample)
+        return cls(task, solution, None if task.dataset.source.remote else _sample_of(task))
+
+    @property
+    def sample(self) -> Rows:
+        """For pictures: every row of a small table, else some thousands spread over it."""
+        if self._sample is None:  # rows leave a cluster only when they are asked for
+            self._sample = _sample_of(self.task)
+        return self._sample
+
+    def residuals(self) -> np.ndarray:
+        """A table that was never in memory is read again for them."""
+        problem, solution = self.task.problem, self.solution
+        if solution.residuals is not None:
+            return solution.residuals.copy()
+        evaluate = evaluator(problem, solution.point, problem.loss.residual)
+        return np.hstack(list(problem.source.map(evaluate, problem.objective.work)))[0]
 
     def checked(self) -> Task:
         """The task, once it is certain that its rows are still those of the fit."""

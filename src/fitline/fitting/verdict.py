@@ -7,8 +7,9 @@ import numpy as np
 from fitline.engines.problem import Solution
 from fitline.errors import counted, listed
 from fitline.fitting.task import Task
+from fitline.inference.outliers import outliers
 from fitline.inference.record import Statistics
-from fitline.inference.residuals import outliers, pattern
+from fitline.inference.residuals import pattern
 from fitline.notes import Note
 from fitline.solvers.newton import EXHAUSTED
 
@@ -89,17 +90,14 @@ def _residual_notes(
     task: Task, solution: Solution, statistics: Statistics, already_poor: bool
 ) -> Iterator[Note]:
     problem = task.problem
-    wild = (
-        outliers(problem, solution)
-        if problem.loss.family == "squared" and statistics.r_squared < 1 - 1e-9
-        else ()
-    )
-    if len(wild):
-        rows = sorted(task.dataset.data_rows(wild[:8]))
-        more = f" (the worst of {len(wild):,})" if len(wild) > 8 else ""
+    examined = problem.loss.family == "squared" and statistics.r_squared < 1 - 1e-9
+    wild, count = outliers(problem, solution) if examined else (np.empty(0), 0)
+    if count:
+        rows = sorted(task.dataset.data_rows(wild))
+        more = f" (the worst of {count:,})" if count > len(wild) else ""
         subject = (
             f"Data rows {listed(rows)}{more} are outliers"
-            if len(wild) > 1
+            if count > 1
             else f"Data row {rows[0]} is an outlier"
         )
         yield Note(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from threading import Lock
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -62,13 +63,15 @@ class Expr:
         return apply(op, self, *others)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_steps, (to_steps(self),)
+        index = {expr: i for i, expr in enumerate(walk(self))}
+        return _unpickled, ([(expr.op, expr.value, [index[arg] for arg in expr.args]) for expr in index],)
 
     def __repr__(self) -> str:
         return f"Expr({to_steps(self)})"
 
 
 _interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+_interning = Lock()
 
 
 def node(op: str, *args: Expr, value: Any = None) -> Expr:
@@ -78,7 +81,8 @@ def node(op: str, *args: Expr, value: Any = None) -> Expr:
     if expr is None:
         expr = Expr()
         expr.op, expr.args, expr.value = op, args, value
-        _interned[key] = expr
+        with _interning:
+            expr = _interned.setdefault(key, expr)
     return expr
 
 
@@ -198,6 +202,13 @@ def summands(root: Expr) -> list[tuple[int, Expr]]:
         else:
             found.append((sign, expr))
     return found
+
+
+def _unpickled(steps: list[tuple[str, Any, list[int]]]) -> Expr:
+    built: list[Expr] = []
+    for op, value, args in steps:
+        built.append(node(op, *(built[i] for i in args), value=value))
+    return built[-1]
 
 
 def to_steps(root: Expr) -> list[list[Any]]:

@@ -124,7 +124,7 @@ def _leaps_between_rows(task: Task, point: np.ndarray) -> bool:
         return False
     grid = Rows({name: np.linspace(*spreads[column(name)][:2], _PROBES)}, _PROBES)
     curve, (low, high) = problem.values(grid, point, problem.loss.means[0])[0], spreads[problem.response][:2]
-    return not np.abs(curve - (low + high) / 2).max() <= 2 * (high - low)
+    return not np.abs(curve - (low + high) / 2).max() <= 3 * (high - low)
 
 
 def _in_full(name: str, task: Task) -> Fit | None:

@@ -26,7 +26,7 @@ _FOLDS = 5
 
 
 class Ranking(Sequence[Fit]):
-    """Ranked by BIC, which charges for each parameter. Of those that tie with the best, the simplest leads."""
+    """Ranked by BIC, which charges for each parameter. The simplest of a tie comes first."""
 
     def __init__(self, fits: Sequence[Fit], folds: int | None = None) -> None:
         scores = [score_of(fit._record) for fit in fits]
@@ -53,7 +53,8 @@ class Ranking(Sequence[Fit]):
         """What to know before trusting the first."""
         first = self[0]._record
         if len(self) > 1 and not first.model.predictor.columns:
-            message = f"Nothing beats a constant: no curve explains {first.formula.response_label} better than its average does."
+            label = first.formula.response_label
+            message = f"Nothing beats a constant: no curve explains {label} better than its average does."
             return [*first.notes, Note("poor_fit", message)]
         return list(first.notes)
 

@@ -164,10 +164,10 @@ def _is_level(s: State) -> bool:
 
 @inlined
 def _finish(s: State, trial: Floats, status: int) -> int:
-    """A converged run keeps its last, unevaluated step, if that is as tiny as it should be."""
+    """A converged run keeps its last, unevaluated step, unless that is a leap in a parameter with no effect."""
     keep = status == CONVERGED
     for j in range(s.size):
-        keep = keep and abs(trial[j] - s.best[j]) <= 1e-4 * abs(s.best[j])
+        keep = keep and abs(trial[j] - s.best[j]) <= 0.1 * abs(s.best[j])
     for j in range(0 if keep else s.size):
         trial[j] = s.best[j]
     return status
