@@ -160,3 +160,11 @@ def test_hopeless_curves_disturb_no_other():
     assert table[30].notes == table.notes[30]
     with pytest.raises(fitline.DataError, match="2 rows cannot determine"):
         table[1]
+
+
+def test_polynomials_in_windows_far_apart():
+    random = np.random.default_rng(0)
+    x = np.arange(20.0) + 500 * np.arange(30)[:, None]
+    x[7] = 3.0
+    data = long_table(x, random.normal(size=x.shape), z=random.normal(size=x.shape))
+    assert_agrees("y ~ x*z + x^2", data)

@@ -19,6 +19,7 @@ from fitline.fitting.options import Options
 from fitline.fitting.task import Task, task_for
 from fitline.formula.expression import ONE
 from fitline.kernels.rows import Rows
+from fitline.many.centring import centred, maps_to_user
 from fitline.many.curves import ColumnTable, Curves
 from fitline.many.library import Grid
 from fitline.many.screens import examine
@@ -28,7 +29,7 @@ from fitline.solvers.newton import HELD, NOT_FINITE
 
 T = TypeVar("T")
 
-_CHUNK_CELLS = 2**16
+_CHUNK_CELLS, _FEWEST_IN_CHUNK = 2**16, 256
 _SAMPLE_ROWS = 4096
 _MOST_PARAMETERS = 40  # each curve keeps a square matrix
 # The cost left to gain, as a share of the cost. Among few curves the last digits come almost free.
@@ -70,6 +71,16 @@ class Batch:
             return 1.0
         return 2.0 if self.template.options.sigma is not None else 2 * rss / dof
 
+    @cached_property
+    def _maps(self) -> np.ndarray:
+        return maps_to_user(self.template, self.stacks, len(self.used))
+
+    def user_values(self, points: np.ndarray, chosen: slice = slice(None)) -> np.ndarray:
+        """`Model.user_values`, for an array of curves × rows × coordinates."""
+        if self.template.design is None:
+            return points
+        return points @ (self._maps if self._maps.ndim == 2 else self._maps[chosen]).mT
+
     def stacked(self) -> np.ndarray:
         """Which curves are in a stack."""
         stacked = np.zeros(len(self.used), dtype=bool)
@@ -79,11 +90,12 @@ class Batch:
 
     def map(self, function: Callable[[Stack], T], chosen: np.ndarray) -> Iterator[tuple[np.ndarray, T]]:
         """`function` of each chunk of the `chosen` curves, with its members. Chunks never depend on the threads."""
+        total, threads = int(chosen.sum()), self.template.options.threads or available_threads()
         chunks: list[tuple[Stack, np.ndarray]] = []
         for stack in self.stacks:
-            places, step = np.flatnonzero(chosen[stack.members]), _CHUNK_CELLS // max(stack.points, 32) + 1
+            places = np.flatnonzero(chosen[stack.members])
+            step = min(_CHUNK_CELLS // max(stack.points, 32) + 1, max(total // 4, _FEWEST_IN_CHUNK))
             chunks += [(stack, places[first : first + step]) for first in range(0, len(places), step)]
-        total, threads = int(chosen.sum()), self.template.options.threads or available_threads()
         with progress(total, "Fitting curves") as advance:
             for members, result in in_threads(partial(_on_chunk, function), chunks, threads):
                 advance(len(members))
@@ -126,10 +138,9 @@ def _record_type(size: int) -> np.dtype:
 
 
 def store(found: np.ndarray, members: np.ndarray, records: np.ndarray, chosen: Any = slice(None)) -> None:
-    """`found[members[chosen]] = records[chosen]`, as rows of floats: NumPy is slow to copy field by field."""
-    found.view(float).reshape(len(found), -1)[members[chosen]] = records.view(float).reshape(
-        len(records), -1
-    )[chosen]
+    """`found[members[chosen]] = records[chosen]`, as plain bytes: NumPy is slow to copy field by field."""
+    plain = f"V{found.itemsize}"
+    found.view(plain)[members[chosen]] = records.view(plain)[chosen]
 
 
 def _on_chunk(function: Callable[[Stack], T], chunk: tuple[Stack, np.ndarray]) -> tuple[np.ndarray, T]:
@@ -140,9 +151,12 @@ def _on_chunk(function: Callable[[Stack], T], chunk: tuple[Stack, np.ndarray]) -
         return stack.members, function(stack)
 
 
-def inputs_for(problem: Problem, points: np.ndarray, count: int) -> np.ndarray:
-    inputs = np.tile(problem.inputs(np.zeros(problem.model.size)), (count, 1))
-    inputs[:, : problem.model.size] = points
+def inputs_for(problem: Problem, stack: Stack, points: np.ndarray) -> np.ndarray:
+    size = problem.model.size
+    inputs = np.tile(problem.inputs(np.zeros(size)), (len(stack.members), 1))
+    inputs[:, :size] = points
+    if stack.centres is not None:
+        inputs[:, size : size + stack.centres.shape[1]] = stack.centres
     return inputs
 
 
@@ -151,7 +165,7 @@ def descend_each(
 ) -> tuple[np.ndarray, ...]:
     """Each curve's point, outcome, root and residuals."""
     count, size = len(stack.members), problem.model.size
-    inputs, roots = inputs_for(problem, starts, count), np.zeros((count, size, size))
+    inputs, roots = inputs_for(problem, stack, starts), np.zeros((count, size, size))
     residuals = np.empty((count, stack.points))
     # No level of rounding is assumed, as that of a large curve would stop a small one early.
     controls = controls_for(replace(problem, magnitude=0.0), tolerance, steps)
@@ -172,7 +186,10 @@ def batch_of(curves: Curves, options: Options) -> Batch | None:
     model, family = template.problem.model, template.problem.loss.family
     convex = family == "classes" and model.predictor.linear and len(model.predictor.scores) == 1
     suitable = (family in ("squared", "counts") or convex) and model.size <= _MOST_PARAMETERS
-    return Batch(template, *stack_up(curves, options)) if suitable else None
+    if not suitable:
+        return None
+    stacks, *counts = stack_up(curves, options)
+    return Batch(template, [centred(stack, template) for stack in stacks], *counts)
 
 
 def _sample(curves: Curves, options: Options) -> ColumnTable:

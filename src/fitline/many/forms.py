@@ -67,18 +67,6 @@ def _mapped_like(examples: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.vstack((examples, rest))
 
 
-def strayed(batch: Batch, points: np.ndarray) -> np.ndarray:
-    """`may_have_strayed`, for each point."""
-    structure, start = structure_of(batch.problem), batch.template.start
-    marks = [np.abs(points[:, j] - start[j]) > abs(start[j]) for j in structure.nonlinear]
-    marks += [(points[:, j] < points[:, k]) != (start[j] < start[k]) for j, k in _swapped_pairs(batch)]
-    return np.logical_or.reduce(marks)
-
-
-def _swapped_pairs(batch: Batch) -> list[tuple[int, int]]:
-    return [pair for terms in structure_of(batch.problem).swaps for pair in zip(*terms, strict=True)]
-
-
 def folds(batch: Batch, points: np.ndarray) -> np.ndarray:
     """Waves × points: the whole half turns between neighbouring rows. With any, a wave may be an alias."""
     angles = [wave.angle for wave in structure_of(batch.problem).waves]
@@ -106,8 +94,7 @@ def _wrapped_and_sorted(batch: Batch, points: np.ndarray) -> tuple[np.ndarray, n
             wrapped[:, j] -= np.rint((points[:, j] - aims[j]) * slope / math.tau) * math.tau / slope
             points[:, j] = np.where(batch.problem.within_bounds(wrapped) == wrapped, wrapped, points)[:, j]
             marks.append(points[:, j] < aims[j])
-    shaping = [j for j in structure.free if j in structure.nonlinear or structure.inside(predictor.dense[j])]
-    marks += [points[:, j] < 0 for j in shaping]
-    marks += [points[:, j] < points[:, k] for j, k in _swapped_pairs(batch)]
+    marks += [points[:, j] < 0 for j in (*structure.nonlinear, *structure.amplitudes)]
+    marks += [points[:, j] < points[:, k] for pairs in structure.swaps for j, k in pairs]
     shares = np.random.default_rng(0).random(len(marks))
     return points, np.nan_to_num(sum(mark * share for mark, share in zip(marks, shares, strict=True)))

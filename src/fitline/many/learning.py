@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fitline.engines.batch import COST, DROP
 from fitline.engines.problem import Solution
 from fitline.engines.source import spread_out
-from fitline.many.batch import Batch, store
+from fitline.many.batch import Batch, descend_each, store
 from fitline.many.forms import folds
 from fitline.many.library import Library
 from fitline.many.screens import is_regular, significance
@@ -24,6 +25,7 @@ _PILOT = 768  # curves on which the library grows before the rest meet it
 _SEEDS, _PATIENCE = 3, 6  # curves searched alone
 _FEW, _MANY = 96, 384  # candidates
 _WIDE_LIBRARIES = 2
+_ROUGH_STEPS, _ROUGH_TOLERANCE = 12, 1e-6
 _CONVINCING = 100  # of significance
 
 
@@ -104,17 +106,26 @@ class Learner:
         fastest = folds(batch, self.found["point"][self.searched]).max(axis=1, keepdims=True, initial=0)
         plain = (folds(batch, candidates) <= fastest).all(axis=0)
         library = Library(batch.problem, batch.grid, candidates[plain] if plain.any() else candidates)
-        batch.each(lambda stack: self._offer(stack, library.best_for(stack)), chosen & ~self.searched)
+        batch.each(lambda stack: self._attempt(stack, library.best_for(stack)), chosen & ~self.searched)
+
+    def _attempt(self, stack: Stack, starts: np.ndarray) -> None:
+        """Most second attempts lead nowhere better, and a few rough steps show it."""
+        before = {name: self.found[name][stack.members] for name in ("cost", "status", "inflation")}
+        if np.isfinite(before["cost"]).any():
+            starts, outcomes, *_ = descend_each(
+                self.batch.problem, stack, starts, _ROUGH_STEPS, _ROUGH_TOLERANCE
+            )
+            allowance = np.where(is_regular(before), 1 - 1e-6, _chance(stack))
+            promising = outcomes[:, COST] - outcomes[:, DROP] < before["cost"] * allowance
+            stack, starts = stack.take(promising), starts[promising]
+        if len(starts):
+            self._offer(stack, starts)
 
     def _offer(self, stack: Stack, starts: np.ndarray) -> np.ndarray:
-        """Keep what these starts lead to, where it is better; and return which curves gained.
-
-        A fit that is not regular, such as a spike on one point, must be better by more than chance.
-        """
+        """Keep what these starts lead to, where it is better; and return which curves gained."""
         records, members = self.batch.polish(stack, starts), stack.members
         before = {name: self.found[name][members] for name in ("cost", "status", "inflation")}
-        chance = 1 + np.minimum(1, 16 / self.batch.used[members])
-        margin = chance ** (is_regular(before).astype(int) - is_regular(records)) * (1 + 1e-6)
+        margin = _chance(stack) ** (is_regular(before).astype(int) - is_regular(records)) * (1 + 1e-6)
         better = records["cost"] * margin + 1e-20 * records["variation"] < before["cost"]
         store(self.found, members, records, better)
         self.improved[members[better]] = True
@@ -136,6 +147,11 @@ class Learner:
         gained = self.batch.flags(lambda stack: self._offer(stack, starts[stack.members]), chosen)
         records, dof = self.found[gained], self.batch.used[gained] - self.batch.free
         return bool(((significance(records, dof) > _CONVINCING / 2) & (records["status"] == CONVERGED)).any())
+
+
+def _chance(stack: Stack) -> float:
+    """The factor by which an accident, such as a spike on one point, may lower the cost."""
+    return 1 + min(1.0, 16 / stack.points)
 
 
 def _around(points: np.ndarray, seed: int) -> np.ndarray:

@@ -48,7 +48,7 @@ class Results:
         """`errors` is curves × parameters."""
         found, batch, options = self.found, self.batch, self.options
         model = batch.problem.model
-        values, errors = model.user_values(found["point"]).T.copy(), errors.T.copy()
+        values, errors = batch.user_values(found["point"][:, None])[:, 0].T.copy(), errors.T.copy()
         errors[:, self.hopeless] = math.nan
         answers.params, answers.stderr = (dict(zip(model.names, v, strict=True)) for v in (values, errors))
         marks = {"rows_dropped": batch.used < batch.lengths, "undetermined": self.hopeless}

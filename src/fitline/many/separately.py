@@ -13,7 +13,7 @@ from fitline.fitting.options import Options
 from fitline.many.answers import Answers
 from fitline.many.batch import Batch, store
 from fitline.many.curves import Curves
-from fitline.many.forms import naturalise, strayed
+from fitline.many.forms import naturalise
 from fitline.many.learning import Learner
 from fitline.many.results import Results
 from fitline.many.screens import explains_little, is_accident, is_regular, significance
@@ -107,8 +107,7 @@ class Separately:
         for index, outcome in self.alone.items():  # the batch's record stays only where it is the better fit
             answered[index] &= isinstance(outcome, Fit) and _has_lower_cost(found[index], outcome)
         if searching and structure_of(problem).nonlinear:
-            odd = finite if np.isnan(start).any() else restarted | strayed(batch, found["point"])
-            odd = odd & (found["status"] == CONVERGED) & ~hopeless
+            odd = (found["status"] == CONVERGED) & ~hopeless
             failed = naturalise(
                 batch, found, odd, lambda index: self.curves.task(index, options, checked=False)
             )
@@ -163,9 +162,8 @@ def _has_lower_cost(record: np.ndarray, fit: Fit) -> bool:
 
 
 def _standard_errors(results: Results) -> np.ndarray:
-    batch, roots = results.batch, results.found["root"]
-    to_user = batch.problem.model.to_user
-    roots = roots if to_user is None else (roots.reshape(-1, len(to_user)) @ to_user.T).reshape(roots.shape)
+    batch, found = results.batch, results.found
+    roots = batch.user_values(found["root"])
     with np.errstate(all="ignore"):
-        variances = batch.variance_factor(results.found["rss"], batch.used - batch.free)
+        variances = batch.variance_factor(found["rss"], batch.used - batch.free)
         return np.sqrt(np.einsum("cij,cij->cj", roots, roots) * np.reshape(variances, (-1, 1)))

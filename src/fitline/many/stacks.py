@@ -21,6 +21,7 @@ class Stack(NamedTuple):
     columns: dict[str, np.ndarray]  # curves × points, or only points where all the curves agree
     points: int
     sorted_by: str | None = None
+    centres: np.ndarray | None = None  # for a list of terms: curves × bases
 
     @property
     def rows(self) -> Rows:
@@ -34,7 +35,8 @@ class Stack(NamedTuple):
 
     def take(self, chosen: np.ndarray | slice) -> "Stack":
         columns = {name: cells[chosen] if cells.ndim == 2 else cells for name, cells in self.columns.items()}
-        return self._replace(members=self.members[chosen], columns=columns)
+        centres = None if self.centres is None else self.centres[chosen]
+        return self._replace(members=self.members[chosen], columns=columns, centres=centres)
 
     def values(self, part: Expr) -> np.ndarray:
         """An expression of the columns, in a shape that broadcasts to curves × points."""

@@ -127,7 +127,7 @@ class Together:
             starts = self._anchors[stack.members]
             starts[:, places] = values
             records = batch.polish(stack, starts)
-            inputs = inputs_for(batch.problem, records["point"], len(starts))
+            inputs = inputs_for(batch.problem, stack, records["point"])
             gradients, curvatures = slopes_of_each(batch.problem, stack.rows, inputs)
             # How each parameter follows the shared ones: by -Hₒₒ⁻¹·Hₒₛ, or for those themselves by 1.
             slopes = -records["root"].mT @ (records["root"] @ curvatures[:, :, places])
@@ -177,8 +177,7 @@ class Together:
         roots = np.concatenate(
             (self.found["root"][chosen], self.solution.root @ self.slopes[chosen].mT), axis=1
         )
-        model = self.batch.problem.model
-        return self.factor * model.user_values(roots.reshape(-1, model.size)).reshape(roots.shape)
+        return self.factor * self.batch.user_values(roots, chosen)
 
     def _shared_notes(self, answers: Answers) -> list[Note]:
         """What concerns every curve. An error that is undefined becomes NaN."""
