@@ -90,8 +90,10 @@ def _remarks(task: Task, solution: Solution, statistics: Statistics) -> tuple[st
             remarks += (
                 f'{task.formula.response_label} is always 0 or 1: loss="logistic" would fit its probability.',
             )
-    elif problem.loss.family == "counts" and statistics.scale**2 > 1.5 + 4 * math.sqrt(
-        2 / max(statistics.dof, 1)
+    elif (
+        solution.converged
+        and problem.loss.family == "counts"
+        and statistics.scale**2 > 1.5 + 4 * math.sqrt(2 / max(statistics.dof, 1))
     ):
         remarks += (
             f"The counts vary more than Poisson counts do: multiply the errors by {statistics.scale:.2g}.",

@@ -219,8 +219,8 @@ class Design:
         for base, centred in zip(self.bases, self.centred, strict=True):
             spread = spreads[base]
             flat = base in constant
-            reach = spread.sd if centred and not flat and math.isfinite(spread.sd) else spread.magnitude
-            unit = 2.0 ** min(max(math.frexp(reach or 1.0)[1], -500), 500)
+            reach = spread.sd if centred and not flat and 0 < spread.sd < math.inf else spread.magnitude
+            unit = 2.0 ** min(max(math.frexp(reach or 1.0)[1], -1000), 1000)
             # A round centre leaves short numbers exact, and reads well in an equation.
             centres.append(round(spread.mean, 1 - math.floor(math.log10(unit))) if centred else 0.0)
             scales.append(0.0 if flat and (centred or spread.low <= 0 <= spread.high) else 1 / unit)
