@@ -122,13 +122,13 @@ def draw_fit(scene: Scene, target: Target, new: Any = None) -> None:
         if isinstance(target, Figure) and isinstance(view, Curves) and scene.has_rows and not record.classes:
             target.set_figheight(5.4)
             target, below = target.subplots(2, sharex=True, height_ratios=(3.4, 1))
+            target.xaxis.label.set_visible(False)
             view.draw_residuals(style.tidy(below))
             target.figure.align_ylabels()
         ax = style.axes_in(target)
         view.draw_data(ax)
         view.draw_model(ax)
         style.legend(ax, view.entries, view.legend_title)
-    ax.xaxis.label.set_visible(ax.xaxis.get_tick_params().get("labelbottom", True))
     equation, *more = equation_lines(record, most_terms=12)
     title = record.formula.text if more or len(equation) > style.title_room(ax) else equation
     style.heading(ax, title, _quality(record), view.remark, scene.sampled())
