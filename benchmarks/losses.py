@@ -12,7 +12,7 @@ TOLERANCE = 1e-8
 
 
 def correlated_columns(rows, columns, classes=2):
-    """Columns in units from 0.1 to 100, the scores that they give to each class but the first, and the generator."""
+    """Columns in units from 0.1 to 100, their scores for each class but the first, and the generator."""
     rng = np.random.default_rng(2)
     standard = rng.normal(size=(rows, columns)) + 0.7 * rng.normal(size=(rows, 1))
     scores = standard @ rng.normal(size=(columns, classes - 1)) / columns**0.5
@@ -58,17 +58,12 @@ def _classes_race(work, rows, columns, classes, target):
     X, scores, rng = correlated_columns(rows, columns, classes)
     y = (np.column_stack((np.zeros(rows), scores)) + rng.gumbel(size=(rows, classes))).argmax(axis=1)
     solvers = ["newton-cholesky", "lbfgs", "newton-cg", "sag", "saga"] + ["liblinear"] * (classes == 2)
-    peers = {
-        f"scikit-learn `{solver}`": estimator(
-            # On unscaled columns the stochastic solvers need hours; a few epochs already cost more than Newton's fit.
-            LogisticRegression(
-                C=1e20, solver=solver, tol=TOLERANCE, max_iter=5 if "sag" in solver and rows > 1000 else 100
-            ),
-            X,
-            y,
-        )
-        for solver in solvers
-    }
+    peers = {}
+    for solver in solvers:
+        # On a large table, five epochs of a stochastic solver already take longer than Newton's whole fit.
+        steps = 5 if solver.startswith("sag") and rows > 1000 else 100
+        model = LogisticRegression(C=1e20, solver=solver, tol=TOLERANCE, max_iter=steps)
+        peers[f"scikit-learn `{solver}`"] = estimator(model, X, y)
     peers["statsmodels"] = statsmodels(sm.Logit if classes == 2 else sm.MNLogit, X, y, {"disp": False})
     if classes == 2:
         peers["glum"] = estimator(

@@ -88,6 +88,24 @@ def test_passes_through_the_exact_rows_whatever_the_others_do(unit):
     assert np.array(list(fit.params.values())) / unit == approx([2, 3], rel=1e-11)
 
 
+@given(TABLES)
+def test_a_response_far_from_zero_is_fitted_to_its_own_rounding(table):
+    data, design = table
+    y = data["y"] + 1e9
+    fit = fitline.fit("y ~ X + C(g)", data | {"y": y}, loss="quantile(0.5)", weights="w")
+    assert fit.converged
+    assert fit.cost == approx(least_check_loss(design, y - 1e9, 0.5, data["w"]), abs=4 * np.spacing(1e9))
+
+
+@given(TABLES, LEVELS)
+def test_a_response_that_is_mostly_zero(table, level):
+    data, design = table
+    y = np.where(np.arange(len(design)) % 4, 0, np.abs(data["y"]))
+    fit = fitline.fit("y ~ X + C(g)", data | {"y": y}, loss=f"quantile({level})", weights="w")
+    assert fit.converged
+    assert fit.cost == approx(least_check_loss(design, y, level, data["w"]), rel=1e-10, abs=1e-13)
+
+
 def test_a_curve_with_no_start():
     t = np.linspace(0, 8, 41)
     y = 5 * np.exp(-0.7 * t) + 1

@@ -43,12 +43,12 @@ def test_a_far_cluster_does_not_capture_the_line(seed, loss):
     assert fitline.fit("y ~ x", {"x": x, "y": y}, loss=loss).params["x"] == approx(2, abs=0.05)
 
 
-@pytest.mark.parametrize("loss", ["huber", "tukey", "cauchy"])
+@pytest.mark.parametrize("loss", ["huber", "tukey", "cauchy", "absolute", "abs(y - f)", "log(cosh(y - f))"])
 def test_how_wild_a_row_is_makes_no_difference(loss):
     x = np.arange(30.0)
     y = 1 + 2 * x + np.random.default_rng(0).normal(size=30)
     near, far = (
-        fitline.fit("y ~ x", {"x": x, "y": np.where(x == 7, wild, y)}, loss=loss) for wild in (1e6, 1e20)
+        fitline.fit("y ~ x", {"x": x, "y": np.where(x == 7, wild, y)}, loss=loss) for wild in (1e6, 9.9e37)
     )
     assert far.converged
     assert far.params == approx(near.params, rel=1e-5)

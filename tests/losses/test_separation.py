@@ -124,6 +124,12 @@ def test_what_holds_the_slope_back_leaves_no_separation(options):
     assert -fit.params["Intercept"] / fit.params["x"] == approx(3.5)
 
 
+def test_a_formula_whose_classes_meet_at_one_point():
+    fit = fitline.fit("y ~ k*(x - m)", {"x": [1, 2, 3, 3, 4, 5], "y": np.arange(6) > 2})
+    assert (fit.converged, codes(fit), fit.params["m"]) == (True, ["separated"], approx(3))
+    assert np.isnan(fit.stderr["k"])
+
+
 def test_a_circle_separates_with_finite_parameters():
     u, v = np.random.default_rng(0).uniform(-2, 2, (2, 150))
     data = {"u": u, "v": v, "y": np.hypot(u - 0.3, v) < 1.2}

@@ -13,10 +13,11 @@ from fitline.engines.conditioning import settle
 from fitline.engines.minimise import minimise
 from fitline.engines.near_rows import NearRows
 from fitline.engines.problem import History, Problem, Solution
-from fitline.engines.scores import Solver
-from fitline.formula.expression import Expr
-from fitline.formula.losses import RESIDUAL, Y
-from fitline.solvers.newton import CONVERGED, EXHAUSTED, NOT_FINITE
+from fitline.engines.scores import Solver, offset_of
+from fitline.formula.expression import Expr, column
+from fitline.formula.losses import RESIDUAL, Y, depends_on_residual_alone
+from fitline.kernels.rows import Rows
+from fitline.solvers.newton import CONVERGED, EXHAUSTED, L1, L2, LOWER, NOT_FINITE, UPPER
 
 Widths = tuple[float, float]  # the first and the last, as shares of the typical residual
 
@@ -25,19 +26,45 @@ MANY_ROWS = 20_000
 _SHRINK = 0.1
 _TRUSTED = 1e-6  # a stage this narrow, beside the residuals, settles the optimum
 _SAMPLE = 1000
+_LEFT = "\0residual"  # no table has a column of this name
 
 
 def typical_size(problem: Problem, point: np.ndarray, part: Expr) -> float:
     """Roughly the median of |part| where it is not zero, and 0 if there is no such row."""
+    return _median_and_mean(problem, point, part)[0]
+
+
+def _median_and_mean(problem: Problem, point: np.ndarray, part: Expr) -> tuple[float, float]:
     sizes = np.abs(problem.values(problem.source.sample(_SAMPLE), point, part)[0])
     sizes = np.sort(sizes[sizes > 0])
-    return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
+    return (float(sizes[len(sizes) // 2]), float(sizes.sum()) / len(sizes)) if len(sizes) else (0.0, 0.0)
 
 
 def sharpen(
     problem: Problem, start: np.ndarray, ill_conditioned: bool, widths: Widths = ALL_WIDTHS
 ) -> Solution:
-    """The limit of the minimum as the loss's SCALE goes to 0. Its cost and residuals are not yet measured there."""
+    """The limit of the minimum as the loss's SCALE goes to 0. Its cost and residuals are not to be used."""
+    rest = _left_to_fit(problem, start)
+    if rest is None:
+        return _sharpen(problem, start, ill_conditioned, widths)
+    change = _sharpen(rest, np.zeros(len(start)), ill_conditioned, widths)
+    costs, points = change.history
+    return replace(change, point=start + change.point, history=History(costs, start + points))
+
+
+def _left_to_fit(problem: Problem, start: np.ndarray) -> Problem | None:
+    """The fit of the start's residuals, where they are small: the widths can then go below y's rounding."""
+    rows, predictor = problem.source.rows, problem.model.predictor
+    limited = np.isfinite(problem.constraints[[LOWER, UPPER]]).any() or problem.constraints[[L1, L2]].any()
+    if rows is None or limited or not predictor.linear or not depends_on_residual_alone(problem.loss):
+        return None
+    if typical_size(problem, start, Y) < 30 * typical_size(problem, start, RESIDUAL):
+        return None
+    left = problem.values(rows, start, RESIDUAL + offset_of(predictor))[0]
+    return replace(problem.on_rows(Rows(rows.columns | {_LEFT: left}, rows.count)), response=column(_LEFT))
+
+
+def _sharpen(problem: Problem, start: np.ndarray, ill_conditioned: bool, widths: Widths) -> Solution:
     if ill_conditioned:
         return _follow(lambda stage, guess: settle(stage, minimise(stage, guess)), problem, start, widths)
     many = problem.source.rows is not None and problem.source.count >= max(MANY_ROWS, 200 * len(start))
@@ -51,14 +78,15 @@ def sharpen(
 
 
 def _follow(solve: Solver, problem: Problem, start: np.ndarray, widths: Widths) -> Solution:
-    spread, narrowest = typical_size(problem, start, RESIDUAL), 1.01 * widths[1]
+    (spread, mean), narrowest = _median_and_mean(problem, start, RESIDUAL), 1.01 * widths[1]
     level = typical_size(problem, start, Y) or spread or 1.0
+    # Most rows may lie on a start that is not the optimum; but wide rounding lets outliers capture a curve.
+    spread = max(spread, 0.01 * (mean if problem.model.predictor.linear else min(mean, level)))
+    level = max(level, 1e-3 * mean) if problem.model.predictor.linear else level
     width, guess, trusted = max(widths[0] * spread, 1e-11 * level), start, False
     stages: list[Solution] = []
     while True:
-        solution = solve(replace(problem, scale=width), guess)
-        if solution.status == NOT_FINITE and stages:
-            solution = solve(replace(problem, scale=width), stages[-1].point)
+        solution = next_stage(solve, replace(problem, scale=width), guess, stages)
         if solution.status == NOT_FINITE:
             return solution
         stages.append(solution)
@@ -68,13 +96,19 @@ def _follow(solve: Solver, problem: Problem, start: np.ndarray, widths: Widths) 
         trusted |= solution.converged and width <= max(max(_TRUSTED, narrowest) * spread, 1e-11 * level)
         if width <= max(narrowest * spread, 1e-13 * level):
             break
-        width, guess = width * _SHRINK, _ahead(problem, stages, _SHRINK)
+        width, guess = width * _SHRINK, ahead(problem, stages, _SHRINK)
     return replace(
         solution,
-        point=_ahead(problem, stages, _SHRINK / (1 - _SHRINK)),
+        point=ahead(problem, stages, _SHRINK / (1 - _SHRINK)),
         status=CONVERGED if trusted else EXHAUSTED,
         history=joined_history(stages),
     )
+
+
+def next_stage(solve: Solver, stage: Problem, guess: np.ndarray, stages: list[Solution]) -> Solution:
+    """From the guess, or from the last stage if the guess has left the formula's domain."""
+    solution = solve(stage, guess)
+    return solve(stage, stages[-1].point) if solution.status == NOT_FINITE and stages else solution
 
 
 def joined_history(stages: list[Solution]) -> History:
@@ -82,7 +116,7 @@ def joined_history(stages: list[Solution]) -> History:
     return History(np.concatenate(costs), np.vstack(points))
 
 
-def _ahead(problem: Problem, stages: list[Solution], share: float) -> np.ndarray:
+def ahead(problem: Problem, stages: list[Solution], share: float) -> np.ndarray:
     """Further along the line of the last two stages. What a penalty has set to zero stays there."""
     last, before = stages[-1].point, stages[-2:][0].point
     return problem.within_bounds(last + share * (last - before) * (last != 0))

@@ -53,7 +53,7 @@ def _ranked(
     if bins[0] > 0 and bins[-1] <= _BINS and tallies[1:-1].sum() <= _MOST_GATHERED:
         return np.sort(np.concatenate(inside))[ranks - tallies[0]].tolist()
     edges = [0, *(min(low + k * step, high + 1) for k in range(_BINS + 1)), _LAST + 1]
-    found = []
+    found: list[int] = []
     for k in dict.fromkeys(bins):
         wanted = [rank for rank, home in zip(ranks, bins, strict=True) if home == k]
         first, last = edges[k], edges[k + 1] - 1

@@ -1,4 +1,4 @@
-"""A linear quantile fit of a large table, finished on the few rows near the plane (after Portnoy and Koenker).
+"""A large linear quantile fit, finished on the few rows near its plane (after Portnoy and Koenker).
 
 While a row stays on its side of the plane its cost is linear in the coefficients, so all the far rows
 together are one constant gradient.

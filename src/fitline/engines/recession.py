@@ -53,7 +53,7 @@ def _overlap_probe(loss: Loss) -> Loss:
 
 
 def unsettled(problem: Problem, point: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """The mixtures of `axes` that may separate, given the `point` at which Newton's method ended on these rows."""
+    """The mixtures of `axes` that may separate, given where Newton's method ended on these rows."""
     probe = replace(problem, loss=_overlap_probe(problem.loss), weight=ONE)
     doubt, mixtures = np.linalg.eigh(axes @ curvature_of(probe.summarise(point), len(point)) @ axes.T)
     return mixtures.T[doubt < 1e-10 * problem.source.count]
@@ -119,7 +119,7 @@ class Cone:
     def _short_margins(self, part: Problem, direction: np.ndarray, enough: float) -> np.ndarray:
         """The derivatives of the least margins, among those that the span can move."""
         model, loss, most = part.model, part.loss, 100 + 4 * len(self.basis)
-        mixture = np.random.default_rng(0).normal(size=len(self.basis))  # what it leaves alone, the span does
+        mixture = np.random.default_rng(0).normal(size=len(self.basis))  # moves all that can move
         anywhere = self._changes(mixture / np.linalg.norm(mixture) @ self.basis @ self.axes)
         signs = evaluator(part, direction, *(derivative(m, by) for m in _margins(loss) for by in loss.scores))
         gather = partial(_least, model, self._changes(direction), anywhere, signs, enough, most)

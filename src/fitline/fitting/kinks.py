@@ -22,10 +22,9 @@ def refit_kinked(problem: Problem, start: np.ndarray) -> Solution:
     design = design_of(problem, start)
     plain = problem.model.predictor.linear and np.isinf(problem.constraints[[LOWER, UPPER]]).all()
     if plain and len(design.null_space):
-        smooth, start = smooth.holding(~design.root.any(axis=0)), design.point
+        smooth, start = smooth.holding(np.abs(design.root).sum(axis=0) == 0), design.point
     solve = partial(sharpen, ill_conditioned=is_ill_conditioned(design))
-    straight = problem.loss.family == "quantile"
-    solution = with_far_rows_clipped(solve, smooth, start) if straight else solve(smooth, start)
+    solution = with_far_rows_clipped(solve, smooth, start)
     problem.scale = 0.0
     if solution.status == NOT_FINITE:
         return solution
@@ -39,16 +38,20 @@ def refit_custom(problem: Problem, start: np.ndarray) -> Solution:
     loss = problem.loss
     if rounded(loss) is not loss and (solution := refit_kinked(problem, start)).status != NOT_FINITE:
         return solution
-    # Beside huge residuals a smooth bend, as in log(cosh(y - f)), is as sharp as a kink.
-    width = typical_size(problem, start, RESIDUAL) if depends_on_residual_alone(loss) else 0.0
-    while 10 < width < np.inf:
-        start = minimise(replace(problem, loss=widened(loss), scale=width), start, None, 1e-8).point
-        width /= 10
     with np.errstate(over="ignore", invalid="ignore"):  # the loss may have no floor
-        solution = settle(problem, minimise(problem, start))
+        solution = remeasured(problem, with_far_rows_clipped(_smooth_minimum, problem, start))
     if solution.converged and not _is_a_minimum(problem, solution):
         solution.status = STALLED
     return solution
+
+
+def _smooth_minimum(problem: Problem, start: np.ndarray) -> Solution:
+    """Beside huge residuals a bend like that of log(cosh(y - f)) is as sharp as a kink: widen it first."""
+    width = typical_size(problem, start, RESIDUAL) if depends_on_residual_alone(problem.loss) else 0.0
+    while 10 < width < np.inf:
+        start = minimise(replace(problem, loss=widened(problem.loss), scale=width), start, None, 1e-8).point
+        width /= 10
+    return settle(problem, minimise(problem, start))
 
 
 def _is_a_minimum(problem: Problem, solution: Solution) -> bool:

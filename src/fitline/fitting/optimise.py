@@ -36,7 +36,7 @@ def optimise(task: Task) -> Solution:
 
 
 def refit(problem: Problem, start: np.ndarray) -> Solution:
-    """The minimum of any loss from a start near it, with no search. `problem.scale` is left at its final value."""
+    """The minimum of any loss from a start near it, with no search. It sets `problem.scale`."""
     match problem.loss.family:
         case "robust":
             return refit_robust(problem, start)

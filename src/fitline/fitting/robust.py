@@ -10,7 +10,7 @@ import numpy as np
 from fitline.engines.batch import controls_for, run_batch
 from fitline.engines.clipping import with_far_rows_clipped
 from fitline.engines.conditioning import settle
-from fitline.engines.continuation import joined_history, typical_size
+from fitline.engines.continuation import ahead, joined_history, next_stage, typical_size
 from fitline.engines.median import median_size
 from fitline.engines.minimise import minimise
 from fitline.engines.problem import Problem, Solution
@@ -24,7 +24,7 @@ from fitline.search import find_minimum
 from fitline.solvers.newton import CONVERGED, EXHAUSTED, L1, L2, NOT_FINITE
 
 HUBER = read_loss("huber")
-_MOST_ROUNDS = 200
+_MOST_ROUNDS, _SECANT_ROUNDS = 200, 25
 _ROWS_COMPARED = 10_000
 _ROUGH = 1e-2  # the tolerance on the scale, for a start
 _ZERO_SCALE = Note(
@@ -35,43 +35,44 @@ _ZERO_SCALE = Note(
 
 
 def refit_robust(problem: Problem, start: np.ndarray) -> Solution:
-    straight = _is_huber(problem)
-    solution = (
-        with_far_rows_clipped(_at_own_scale, problem, start) if straight else _at_own_scale(problem, start)
-    )
-    return remeasured(problem, solution)
-
-
-def _is_huber(problem: Problem) -> bool:
-    return problem.loss.name.startswith("huber")
+    return remeasured(problem, with_far_rows_clipped(_at_own_scale, problem, start))
 
 
 def _at_own_scale(problem: Problem, start: np.ndarray, tolerance: float = 1e-10) -> Solution:
-    """The minimum at which `problem.scale` is median(|residual|)/0.6745, by the secant method on the scale."""
+    """The minimum at which `problem.scale` is median(|residual|)/0.6745, found by the secant method."""
     residual = _standardised(problem, RESIDUAL)
     level = typical_size(problem, start, _standardised(problem, Y)) or 1.0
     least = 1e-14 * level
-    scale, point = max(median_size(problem, start, residual) / NORMAL_MAD, least), start
+    scale, guess = max(median_size(problem, start, residual) / NORMAL_MAD, least), start
+
+    def solve(stage: Problem, guess: np.ndarray) -> Solution:
+        return settle(stage, minimise(stage, guess, None, tolerance**2 / 1e4))
+
     tried: list[tuple[float, float]] = []
     rounds: list[Solution] = []
     for _ in range(_MOST_ROUNDS):
         problem.scale = scale
         stage = replace(problem, magnitude=0.0)  # that sum belongs to the wild rows, which must set nothing
-        solution = settle(stage, minimise(stage, point, None, tolerance**2 / 1e4))
+        solution = next_stage(solve, stage, guess, rounds)
         if solution.status == NOT_FINITE:
             return solution
         point = solution.point
         rounds.append(solution)
         gap = max(median_size(problem, point, residual) / NORMAL_MAD, least) - scale
-        if abs(gap) <= tolerance * scale + least / 10:
-            break
         tried.append((scale, gap))
-        scale = max(_next_scale(tried), least)
+        following = max(_next_scale(tried) if len(tried) < _SECANT_ROUNDS else _bisected(tried), least)
+        if min(abs(gap), 10 * abs(following - scale)) <= tolerance * scale + least / 10:
+            break
+        stride = scale - tried[-2:][0][0]
+        share = (following - scale) / stride if abs(following - scale) < abs(stride) else 0.0
+        scale, guess = following, ahead(problem, rounds, share)
     else:
         solution.status = EXHAUSTED
     solution.history = joined_history(rounds)
-    if scale < 100 * least and problem.source.count > len(point):
-        solution.status, solution.notes = CONVERGED, (_ZERO_SCALE,)  # only rounding was left to stall on
+    if scale < 100 * least:
+        solution.status = CONVERGED  # only rounding was left to stall on
+        if problem.spreads(point, residual)[0].magnitude > 1e4 * least:
+            solution.notes = (_ZERO_SCALE,)
     return solution
 
 
@@ -91,6 +92,13 @@ def _next_scale(tried: list[tuple[float, float]]) -> float:
     return min(max(scale + stretch * gap, (scale + gap) / 10), (scale + gap) * 2)
 
 
+def _bisected(tried: list[tuple[float, float]]) -> float:
+    """The median has corners, and a loss with several minima jumps between them: the secant can circle."""
+    scale, gap = tried[-1]
+    beyond = [other for other, its_gap in tried if its_gap * gap < 0 < (other - scale) * gap]
+    return (scale + min(beyond, key=lambda other: abs(other - scale))) / 2 if beyond else _next_scale(tried)
+
+
 class Start(NamedTuple):
     point: np.ndarray
     notes: tuple[Note, ...] = ()
@@ -100,7 +108,7 @@ def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
     """A rough fit from the usual start, unless outliers have captured that and another start shows so."""
     linear = problem.model.predictor.linear
     sample = problem.on_sample(max(_ROWS_COMPARED, 20 * len(start)))
-    if linear and _is_huber(problem):  # it has one minimum
+    if linear and problem.loss.name.startswith("huber"):  # it has one minimum
         point = find_minimum(replace(sample, loss=SQUARED), start, search).point
         return Start(point if sample is problem else _at_own_scale(sample, point, _ROUGH).point)
     best = None
@@ -112,7 +120,7 @@ def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
         return Start(problem.within_bounds(np.nan_to_num(start, nan=1.0)))
     if sample is problem or not linear:
         return best
-    # The rows of a level, or of a rare value, that the sample lacks must not be rejected before they are fitted.
+    # The rows of a level that the sample lacks must not be rejected before they are fitted.
     tamed = _at_own_scale(replace(problem, loss=HUBER), best.point, _ROUGH).point
     return best if _clearly_better(sample, best.point, tamed) else Start(tamed)
 

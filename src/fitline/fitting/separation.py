@@ -1,4 +1,4 @@
-"""Classifiers and count models, whose likelihood has no maximum when some rows can be predicted with certainty."""
+"""Classes and counts, whose likelihood has no maximum if some rows can be predicted for certain."""
 
 import math
 from dataclasses import replace
@@ -21,9 +21,7 @@ _STEPS = 60  # each takes a separated row's margin up by 1 or more
 _CERTAIN = 25.0  # the margin of a row that no longer bears on the other coefficients
 _NEAREST = math.log(99)  # the margin of the rows nearest to a boundary that separates them all
 _MOST_OPEN_DIRECTIONS = 40
-_ADVICE = (
-    "Predictions are usable. For finite estimates add rows where the classes overlap, or a penalty (l2=0.01)."
-)
+_ADVICE = "Predictions are usable. For finite estimates, add rows or a penalty such as l2=0.01."
 
 
 def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> Solution:
@@ -52,19 +50,19 @@ def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> 
 
 
 def _open_directions(problem: Problem, trial: Solution) -> int:
-    """How many pivots of the curvature are tiny. Along a separating direction it dies away with the gradient."""
+    """How many pivots of the curvature are tiny: along a separating direction it dies away."""
     pivots = np.diagonal(trial.root)
     if problem.model.to_user is None:  # its columns may be in any units
         return len(pivots)
     tiny = pivots**2 * problem.magnitude > 1e4 * problem.source.count
-    return np.count_nonzero(tiny if trial.inflation < math.inf else tiny | (pivots == 0))
+    return int(np.count_nonzero(tiny if trial.inflation < math.inf else tiny | (pivots == 0)))
 
 
 def _limit(problem: Problem, start: np.ndarray, part: Problem, trial: Solution) -> Solution | None:
     """Where the fit is heading, if the rows are separated."""
     boxed = np.isfinite(problem.constraints[LOWER]) & np.isfinite(problem.constraints[UPPER])
     design = design_of(replace(problem.holding(boxed), weight=ONE), trial.point)
-    axes = design.root[design.root.any(axis=1)] * math.sqrt(problem.source.count)
+    axes = _axes(problem, design)
     cone = Cone(problem, part, axes, unsettled(part, trial.point, axes))
     direction = cone.direction() if len(cone.basis) else None
     if direction is None:
@@ -81,6 +79,10 @@ def _limit(problem: Problem, start: np.ndarray, part: Problem, trial: Solution) 
         return fit_unless_separated(problem.holding(crossed), np.where(crossed, inside, start), minimise)
     solution.null_space = design.null_space
     return solution
+
+
+def _axes(problem: Problem, design: Solution) -> np.ndarray:
+    return design.root[design.root.any(axis=1)] * math.sqrt(problem.source.count)
 
 
 def _standardised_units(problem: Problem, axes: np.ndarray) -> np.ndarray:
@@ -129,17 +131,11 @@ def _finite_part(cone: Cone, point: np.ndarray, direction: np.ndarray) -> Soluti
     """Fit the rows that overlap, with the others moved far enough along `direction` to count for nothing."""
     from scipy.linalg import qr
 
-    problem, axes, model = cone.problem, cone.axes, cone.problem.model
-    free, moves = axes.any(axis=0), cone.basis @ cone.axes
-    held = ~free
-    held[
-        np.flatnonzero(free)[
-            qr(moves[:, free] / np.linalg.norm(axes[:, free], axis=0), mode="r", pivoting=True)[1][
-                : len(moves)
-            ]
-        ]
-    ] = True
-    finite = problem.holding(held)
+    problem, axes, moves = cone.problem, cone.axes, cone.basis @ cone.axes
+    reach = np.linalg.norm(axes, axis=0)
+    free = reach > 0
+    _, pivots = qr(moves / np.where(free, reach, 1.0), mode="r", pivoting=True)
+    finite = problem.holding(~free).holding(pivots[: len(moves)])  # one coefficient for each endless move
     for _ in range(20):
         point = point - cone.basis @ np.linalg.solve(axes[:, free].T, point[free]) @ moves
         point = point + cone.distance(point, direction, _CERTAIN)[0] * direction
@@ -148,6 +144,14 @@ def _finite_part(cone: Cone, point: np.ndarray, direction: np.ndarray) -> Soluti
         further, count = cone.distance(point, direction, _CERTAIN)
         if abs(further) < 2:
             break
+    return _partly_separated(problem, solution, moves, axes, count)
+
+
+def _partly_separated(
+    problem: Problem, solution: Solution, moves: np.ndarray, axes: np.ndarray, count: int
+) -> Solution:
+    """`moves` change the scores of `count` certain rows alone. What they change has no estimate."""
+    model = problem.model
     shares = [np.linalg.norm(model.user_values(each), axis=0) for each in (moves, axes)]
     endless = np.flatnonzero(shares[0] > 1e-7 * shares[1])
     names = tuple(model.names[j] for j in endless)
@@ -167,25 +171,30 @@ def _partial_note(problem: Problem, endless: np.ndarray, count: int) -> Note:
         for place in places
     ]
     columns, rows = listed(leaves("column", *parts)), counted(count, "row")
-    cause, advice = (
-        f"The classes are quasi-separated by {columns}: in {rows} a class is ruled out with certainty",
-        _ADVICE,
-    )
     if problem.loss.family == "counts":
-        cause = f"The counts are separated by {columns}: it singles out {rows} where every count is 0"
-        advice = "Predictions are usable. For finite estimates merge or drop those rows, or add a penalty (l2=0.01)."
-    names = listed(model.names[j] for j in endless)
-    verb = "has" if len(endless) == 1 else "have"
-    return Note("separated", f"{cause}, so {names} {verb} no finite estimate and no standard error. {advice}")
+        cause = f"The counts are separated by {columns}: {rows} with counts of 0 can be fitted exactly"
+    else:
+        cause = f"The classes are quasi-separated by {columns}: in {rows} a class is ruled out with certainty"
+    names = listed(model.names[j] for j in endless) + (" has" if len(endless) == 1 else " have")
+    return Note("separated", f"{cause}, so {names} no finite estimate and no standard error. {_ADVICE}")
 
 
 def _curved_boundary(problem: Problem, solution: Solution) -> Solution:
-    """A formula with parameters has no widest margin. A slight penalty on the scores keeps it finite instead."""
-    if not solution.cost < 1e-6 * problem.magnitude:
-        return solution
+    """A curved formula has no widest margin. A slight penalty on the scores keeps it finite instead."""
     loss, margin = problem.loss, (2 * Y - 1) * F
-    if problem.spreads(solution.point, margin)[0].low <= 0:
+    margins, certain = problem.spreads(solution.point, margin, margin.call("gt", _CERTAIN / 2))
+    if solution.status == NOT_FINITE or not certain.high:
         return solution
+    if margins.low <= 0 or solution.cost > 1e-6 * problem.magnitude:
+        design = design_of(replace(problem, weight=ONE), solution.point)
+        axes = _axes(problem, design)
+        moves = unsettled(problem, solution.point, axes) @ axes
+        bends = moves @ curvature_of(problem.summarise(solution.point), problem.model.size) * moves
+        moves = moves[bends.sum(axis=1) < 1e-10 * problem.magnitude]
+        if not len(moves):
+            return solution
+        steady = replace(solution, status=CONVERGED, inflation=design.inflation, null_space=design.null_space)
+        return _partly_separated(problem, steady, moves, axes, round(certain.total))
     for strength in (1e-5, 1e-8, 1e-11):
         restrained = loss._replace(
             value=loss.value + strength / 2 * F**2,

@@ -24,7 +24,7 @@ def covariance_root(
     """R with covariance RᵀR, and the degrees of freedom of the t distribution that goes with it."""
     family, root, dof = problem.loss.family, solution.root, statistics.dof
     undefined = np.full((1, len(solution.point)), math.nan)
-    if problem.constraints[L1 : L2 + 1].any():
+    if problem.constraints[L1 : L2 + 1].any() or np.isnan(root[:1]).any():  # NaN: it is at no minimum
         return undefined, math.inf
     if family in ("classes", "counts"):  # the cost is minus the log-likelihood
         return root, math.inf
@@ -38,7 +38,7 @@ def covariance_root(
 
 
 def design_of(problem: Problem, point: np.ndarray) -> Solution:
-    """What the rows determine, whatever the loss: the root inverts Σ weight·JᵀJ. A penalty determines all."""
+    """What the rows determine, whatever the loss: the root inverts Σ weight·JᵀJ."""
     return inverse_root(problem, point, ONE)
 
 
@@ -67,7 +67,7 @@ def _sandwich(problem: Problem, point: np.ndarray, bread: np.ndarray, slope: Exp
 
 
 def _rank(solution: Solution) -> int:
-    return np.count_nonzero(solution.root.any(axis=1))
+    return int(np.count_nonzero(solution.root.any(axis=1)))
 
 
 def _custom_root(problem: Problem, point: np.ndarray, dof: int) -> np.ndarray | None:

@@ -76,7 +76,7 @@ def _class_weights(problem: Problem, point: np.ndarray, response: Spread) -> np.
 
 
 def _pearson(problem: Problem, solution: Solution) -> float:
-    """Σ weight·residual²/mean, from the residuals where they were kept: the columns need not be read again."""
+    """Σ weight·residual²/mean. Residuals that were kept save reading the columns again."""
     rows, residuals, loss = problem.source.rows, solution.residuals, problem.loss
     if rows is not None and residuals is not None and problem.weight is ONE:
         means = rows.values((problem.response,))[0] - residuals
