@@ -29,7 +29,7 @@ def natural(land: Landscape, point: np.ndarray, start: np.ndarray) -> np.ndarray
     rows = Rows(land.rows.columns | {_CURVE: curve}, land.rows.count)
     problem = replace(land.problem.on_rows(rows), loss=SQUARED, response=column(_CURVE), weight=ONE)
     projection, centred = Projection(problem, structure.linear), curve - curve.mean()
-    tolerance = 1e-15 * centred.dot(centred) + 1e-24 * curve.dot(curve)
+    tolerance = 1e-12 * centred.dot(centred) + 1e-24 * curve.dot(curve)
     given = {j: value for j, value in enumerate(start.tolist()) if not math.isnan(value)}
     for _ in range(_MOST_MOVES):
         points = np.array([point, *_moves(land, point, given)])
@@ -48,14 +48,23 @@ def natural(land: Landscape, point: np.ndarray, start: np.ndarray) -> np.ndarray
 
 def may_have_strayed(structure: Structure, point: list[float], start: list[float]) -> bool:
     """A quick test of whether an equivalent point could be nearer to the start."""
-    return any(abs(point[j] - start[j]) > abs(start[j]) for j in structure.nonlinear) or any(
-        (point[j] < point[k]) != (start[j] < start[k]) for (j, k), *_ in structure.swaps
-    )
+    for j in structure.nonlinear:
+        if point[j] * start[j] < 0:
+            return True
+    for wave in structure.waves:
+        if wave.phase is not None:
+            j = wave.phase
+            slope = wave.slopes[j]
+            if abs(point[j] - start[j]) > abs(
+                math.pi / 2 / slope.value if slope.op == "number" else start[j]
+            ):
+                return True
+    return any((point[j] < point[k]) != (start[j] < start[k]) for (j, k), *_ in structure.swaps)
 
 
 def _moves(land: Landscape, point: np.ndarray, given: dict[int, float]) -> Iterator[np.ndarray]:
     structure = land.structure
-    flips = {(j,) for j in structure.nonlinear}
+    flips: set[tuple[int, ...]] = {(j,) for j in structure.nonlinear}
     for group in (*structure.groups, structure.nonlinear[:6]):
         flips.update(combinations(sorted(group), 2), [tuple(group)] if group else [])
     for flip in sorted(flips):

@@ -8,7 +8,7 @@ import numpy as np
 from fitline.inference.residuals import runs_in_streaks
 from fitline.search.draws import dice, draw, into_bounds
 from fitline.search.landscape import Landscape
-from fitline.search.soundness import is_faint, is_sound
+from fitline.search.soundness import is_faint, is_sound, terms_cancel
 
 _ROWS_SCREENED = 256
 _DRAWS, _SHORTLIST, _FINALISTS = 96, 12, 4
@@ -40,31 +40,37 @@ def explore(land: Landscape, base: np.ndarray, effort: float) -> Found:
     """
     best = current = Found(base)
     residuals = unexplained = land.residuals(None)
-    worthwhile = min(0.01, 1 / land.rows.count)  # about one noise variance
-    idle = stuck = 0
+    groups, idle, stuck = len(land.structure.groups), 0, 0
     doubtful = True
-    for seed in range(math.ceil(_MOST_ROUNDS * effort)):
-        screen = land.thinned(_ROWS_SCREENED << min(idle // 2, 2), residuals)
+    for seed in range(math.ceil((_MOST_ROUNDS + 2 * groups) * effort)):
+        screen = land.thinned(max(_ROWS_SCREENED, 20 * len(base)) << min(idle // 2, 2), residuals)
         points, costs = _finalists(land, screen, current, residuals, seed)
         found = _soundest(land, points, costs)
-        progress = found.beats(current, 0.05 if doubtful else worthwhile)
-        idle = 0 if found.beats(best, 0.05 if doubtful else worthwhile) else idle + 1
-        stuck = 0 if progress else stuck + 1
+        margin = 0.1 / (2 + groups) if doubtful else min(0.01, 1 / land.rows.count)
+        idle = 0 if found.beats(best, margin) else idle + 1
+        stuck = 0 if found.beats(current, margin) else stuck + 1
         if found.beats(current, _SAME_COST):
             current, residuals = found, land.residuals(found.point)
         if current.beats(best, _SAME_COST):
             best = current
-            doubtful = (
-                best.handicap > 0 or runs_in_streaks(residuals) or is_faint(land, best.point, residuals)
-            )
+            doubtful = _is_doubtful(land, best, residuals)
         if abs(best.cost) <= 1e-26 * land.problem.magnitude or not land.structure.nonlinear:
             break
-        agreeing = np.count_nonzero(costs <= best.cost + _SAME_COST * abs(best.cost))
+        agreeing = int(np.count_nonzero(costs <= best.cost + _SAME_COST * abs(best.cost)))
         if best.cost < math.inf and idle >= effort * _patience(land, doubtful, agreeing):
             break
-        if stuck >= _RESTART_AFTER:
+        if stuck >= _RESTART_AFTER + groups // 4:
             current, residuals = Found(base), unexplained
     return best
+
+
+def _is_doubtful(land: Landscape, found: Found, residuals: np.ndarray) -> bool:
+    return (
+        found.handicap > 0
+        or runs_in_streaks(residuals)
+        or is_faint(land, found.point, residuals)
+        or terms_cancel(land, found.point)
+    )
 
 
 def _patience(land: Landscape, doubtful: bool, agreeing: int) -> int:
@@ -86,9 +92,7 @@ def _finalists(
     families = [fresh]
     if current.cost < math.inf:
         families += [_shaken(land, current.point, seed), structure.swapped(current.point)]
-        for group in structure.groups:
-            families.append(current.point[None].repeat(_DRAWS, axis=0))
-            families[-1][:, group] = fresh[:_DRAWS, group]
+        families += [_redrawn(current.point, group, fresh) for group in structure.groups]
     kept = max(_FINALISTS, _SHORTLIST * (1 + (seed > 0)) // len(families))
     points = np.concatenate([_lowest(screen, family, 0, kept) for family in families])
     points = _lowest(screen, points, _FIRST_STEPS, max(_FINALISTS, len(points) // 4))
@@ -96,6 +100,12 @@ def _finalists(
         return points, land.descend(points, _LAST_STEPS)
     points = _lowest(screen, points, _LAST_STEPS, 3)
     return points, land.descend(points, _FIRST_STEPS + _LAST_STEPS * screen.rows.count // land.rows.count)
+
+
+def _redrawn(point: np.ndarray, group: list[int], fresh: np.ndarray) -> np.ndarray:
+    points = point[None].repeat(_DRAWS, axis=0)
+    points[:, group] = fresh[:_DRAWS, group]
+    return points
 
 
 def _shaken(land: Landscape, point: np.ndarray, seed: int) -> np.ndarray:

@@ -111,9 +111,8 @@ class Landscape:
         return np.minimum(costs, guided_costs)
 
     def _minimise(self, points: np.ndarray, steps: int) -> np.ndarray:
-        return run_batch(self.problem, self.rows, points, controls_for(self.problem, 1e-9, steps + 1))[
-            :, COST
-        ]
+        # A run that meets a tolerance ends one untried step further on, which at a cusp may be undefined.
+        return run_batch(self.problem, self.rows, points, controls_for(self.problem, 0.0, steps + 1))[:, COST]
 
 
 def _least_squares(problem: Problem) -> Problem:

@@ -16,6 +16,7 @@ from fitline.kernels.summary import GRADIENT, read_layout, summarise, summary_le
 from fitline.solvers.newton import (
     BEST_COST,
     CONTROLS,
+    CONVERGED,
     DAMPING,
     HELD,
     LOWER,
@@ -132,4 +133,7 @@ def _descend_each(
             _eliminate_linear(linear, trial, summary)
             status = step(others, summary, True, trial)
             cost = others.numbers[BEST_COST]
+        if status == CONVERGED:  # its last step was never tried, and at a cusp may be undefined
+            for j in range(size):
+                trial[j] = others.best[j]
         pointer(costs)[task] = cost

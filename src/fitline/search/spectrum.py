@@ -6,7 +6,7 @@ import numpy as np
 
 _OVERSAMPLING = 6
 _PEAKS = 8
-_MOST_CELLS = 1 << 19
+_CELLS_PER_CYCLE = 2.5
 
 
 def regular_step(distinct: np.ndarray, tolerance: float) -> float | None:
@@ -29,7 +29,7 @@ def draw_frequencies(along: np.ndarray, residuals: np.ndarray, dice: np.ndarray)
     # On a grid, all that lies past half a cycle a step is an alias. Uneven rows can tell more apart.
     step = regular_step(distinct, 0.1)
     most_cycles = 0.5 * span / step if step else 1.5 * span / np.median(np.diff(distinct))
-    most_cycles = min(most_cycles, 20 * len(distinct), _MOST_CELLS / (4 * _OVERSAMPLING))
+    most_cycles = min(most_cycles, 20 * len(distinct), max(8192, len(distinct) / 2))
     peaks = _peaks((along - distinct[0]) / span, residuals, most_cycles)
     kind, rank = np.divmod(dice * 8, 1)
     cycles = peaks[(rank**3 * len(peaks)).astype(int)]
@@ -41,7 +41,7 @@ def draw_frequencies(along: np.ndarray, residuals: np.ndarray, dice: np.ndarray)
 
 def _peaks(places: np.ndarray, residuals: np.ndarray, most_cycles: float) -> np.ndarray:
     """Cycles over the span, strongest first, from the Fourier transform of the rows on a fine grid."""
-    length = 1 << math.ceil(math.log2(4 * _OVERSAMPLING * most_cycles + 1))
+    length = 1 << math.ceil(math.log2(_CELLS_PER_CYCLE * _OVERSAMPLING * most_cycles + 1))
     centred = places - places.mean()
     level = residuals - residuals.mean() - centred * (centred.dot(residuals) / centred.dot(centred))
     grid = np.bincount(np.rint(places * (length / _OVERSAMPLING)).astype(int), level)

@@ -31,7 +31,7 @@ class Wave(NamedTuple):
 class Kink(NamedTuple):
     """A parameter that moves a corner or a jump, and the value at which that passes each row."""
 
-    index: int
+    parameter: int
     crossing: Expr
 
 
@@ -84,13 +84,30 @@ class Structure:
         return tuple(j for j in self.inside(*parts) if j in self.nonlinear)
 
     @cached_property
+    def _sums(self) -> list[Expr]:
+        return [part for part in walk(self.curve) if part.op in ("add", "sub")]
+
+    @cached_property
+    def positions(self) -> dict[int, Expr]:
+        """Parameters that shift a column, as `m` does in `x - m`, each with what it shifts."""
+        pairs = (pair for part in self._sums for pair in (part.args, part.args[::-1]))
+        return {
+            j: along
+            for shift, along in pairs
+            if not shift.args and varies(along) and not self.inside(along)
+            for j in self._nonlinear_in(shift)
+        }
+
+    @cached_property
     def terms(self) -> list[tuple[int, ...]]:
         """The nonlinear parameters of each added term, at any depth. A position, if it has one, is first."""
-        sums = [part for part in walk(self.curve) if part.op in ("add", "sub")]
-        found = (self._nonlinear_in(term) for part in sums for _, term in summands(part) if varies(term))
-        positions = self.inside(*(arg for part in sums if varies(part) for arg in part.args if not arg.args))
+        found = (
+            self._nonlinear_in(term) for part in self._sums for _, term in summands(part) if varies(term)
+        )
         return [
-            tuple(sorted(term, key=lambda j: j not in positions)) for term in dict.fromkeys(found) if term
+            tuple(sorted(term, key=lambda j: j not in self.positions))
+            for term in dict.fromkeys(found)
+            if term
         ]
 
     @cached_property
@@ -104,7 +121,7 @@ class Structure:
 
     @cached_property
     def swaps(self) -> list[tuple[tuple[int, int], ...]]:
-        """For each two terms, the pairs of their own parameters that might change places, the earlier first."""
+        """For each two terms, the pairs of their own parameters that might change places."""
         found = (
             tuple(zip((j for j in left if j not in right), (j for j in right if j not in left), strict=False))
             for left, right in combinations(self.terms, 2)
@@ -145,6 +162,11 @@ class Structure:
             for (j, switch), slope in slopes.items()
             if varies(switch) and slope is not ZERO
         ]
+
+    @cached_property
+    def jumps(self) -> list[int]:
+        """The parameters that appear only in comparisons, and so have no derivative."""
+        return sorted({kink.parameter for kink in self.kinks if self.predictor.dense[kink.parameter] is ZERO})
 
     @cached_property
     def amplitudes(self) -> list[int]:

@@ -31,7 +31,8 @@ def units_in(curve: Expr, names: tuple[str, ...]) -> Callable[[Expr], list[float
 
 def _propagate(root: Expr, given: dict[Expr, np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
     """The powers of `root`, and the combinations of powers that must be zero."""
-    powers, zeros, none = {}, [], 0 * next(iter(given.values()))
+    powers: dict[Expr, np.ndarray] = {}
+    zeros, none = [], 0 * next(iter(given.values()))
     for part in walk(root):
         args, power = [powers[arg] for arg in part.args], none
         if part.op in ("mul", "div"):
