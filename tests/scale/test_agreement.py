@@ -42,7 +42,7 @@ def test_rows_left_out_and_outliers_are_named_alike(table, fit_in_parts, assert_
 
 
 def test_outliers_of_a_table_too_large_to_refit(table, saved, assert_same, monkeypatch):
-    monkeypatch.setattr("fitline.inference.residuals._MOST_ROWS_REFITTED", 1000)
+    monkeypatch.setattr("fitline.inference.outliers._MOST_ROWS_REFITTED", 1000)
     table.loc[3, "x"] = np.nan
     table.loc[100::500, "y"] += np.arange(30, 42)
     fit = fitline.fit("y ~ x + z + g", saved(table))

@@ -94,6 +94,9 @@ def classes_of(
     name: str, levels: tuple[Any, ...], count: int, positive: Any
 ) -> tuple[tuple[Any, ...], np.ndarray | None]:
     """The classes in order, and each level's class unless it is its code. Of two, the second is positive."""
+    if levels in ((0,), (1,)) and positive is None:  # a cost can be worked out, though no boundary can
+        kind = type(levels[0])
+        return (kind(0), kind(1)), np.array([float(levels[0])])
     if len(levels) < 2:
         raise DataError(f"{name} has only one class ({levels[0]}), so there is no boundary to find.")
     if len(levels) > 2:

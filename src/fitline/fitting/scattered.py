@@ -37,8 +37,9 @@ def on_cluster(table: Table, options: Options) -> bool:
 def parts_of(table: Table, names: Collection[str], remote: bool) -> tuple[Iterable[Any], int | None]:
     """The parts, or for a cluster what stands for them, and about how many there are."""
     table.check(names)
+    table = table.narrowed(names)
     if isinstance(table, DaskTable):
-        delayed = table.delayed_parts(names)
+        delayed = table.delayed_parts()
         return delayed if remote else (part.compute() for part in delayed), len(delayed)
     return table.parts(remote), max(
         -(-table.size // frames.PART_BYTES), len(table.paths)

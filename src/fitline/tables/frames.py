@@ -4,6 +4,7 @@ import csv
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from fitline.tables.columns import Column
 from fitline.tables.series import to_series
 from fitline.tables.table import Table
 
-PART_BYTES = 2**25
+PART_BYTES = 2**23  # of text; larger buffers are not reused by the allocator, and cost page faults
 SAMPLE_ROWS = 2_000
 UNBOUNDED = 2**62
 _FAULTS = OSError, EOFError, UnicodeError, zlib.error, csv.Error, pl.exceptions.PolarsError
@@ -93,11 +94,20 @@ class LazyTable(CellTable):
 
     def cells(self, names: Sequence[str], as_typed: Collection[str]) -> pl.DataFrame:
         with reading(self._label):
-            return self._query.select(pl.nth([self.names.index(name) for name in names])).collect()
+            return self._selected(names).collect()
 
     def sample(self) -> pl.DataFrame:
         with reading(self._label):
             return self._query.head(SAMPLE_ROWS).collect()
+
+    def narrowed(self, names: Collection[str]) -> "LazyTable":
+        narrow = copy(self)
+        narrow.names = tuple(name for name in self.names if name in names)
+        narrow._query = self._selected(narrow.names)
+        return narrow
+
+    def _selected(self, names: Sequence[str]) -> pl.LazyFrame:
+        return self._query.select(pl.nth([self.names.index(name) for name in names]))
 
     @property
     def _part_rows(self) -> int:
@@ -124,7 +134,8 @@ class ParquetTable(LazyTable):
         self.size = 8 * self._rows * len(self.names)  # compression says little about the memory needed
 
     def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterator[Table]:
-        for start in range(0, max(self._rows, 1), self._part_rows):
-            part = LazyTable(self._query.slice(start, self._part_rows), reader, self._label)
+        rows = 4 * self._part_rows  # a shorter slice would decode a row group several times over
+        for start in range(0, max(self._rows, 1), rows):
+            part = LazyTable(self._query.slice(start, rows), reader, self._label)
             part.size = 0
             yield part

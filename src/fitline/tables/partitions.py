@@ -19,18 +19,20 @@ class DaskTable(CellTable):
         self._frame, self.repeated = frame, {name for name in names if names.count(name) > 1}
 
     def cells(self, names: Sequence[str], as_typed: Collection[str]) -> pl.DataFrame:
-        return _as_table(self._only(names).compute(), self.reader).frame()
+        return _as_table(self.narrowed(names)._frame.compute(), self.reader).frame()
 
-    def delayed_parts(self, names: Collection[str]) -> list[Any]:
-        """As `parts`, with only the named columns."""
+    def narrowed(self, names: Collection[str]) -> "DaskTable":
+        return DaskTable(
+            self._frame[[name for name in self._frame.columns if str(name) in names]], self.reader
+        )
+
+    def delayed_parts(self) -> list[Any]:
+        """The parts, each as a task."""
         from dask import delayed
 
-        partitions = self._only(names).to_delayed()
+        partitions = self._frame.to_delayed()
         reader = delayed(_settled)(partitions[0], self.reader.decimal, self.reader.date_order)
         return [delayed(_as_table)(partition, reader) for partition in partitions]
-
-    def _only(self, names: Collection[str]) -> Any:
-        return self._frame[[column for column in self._frame.columns if str(column) in names]]
 
 
 def _as_table(partition: Any, reader: Reader) -> Table:

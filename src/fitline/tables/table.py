@@ -31,6 +31,10 @@ class Table:
     def check(self, names: Collection[str]) -> None:
         """Refuse a name that does not stand for one column, before any row is read."""
 
+    def narrowed(self, names: Collection[str]) -> "Table":
+        """The table with at least these columns. Its parts are spared the others, if they cost anything."""
+        return self
+
     def frame(self) -> "pl.DataFrame":
         """Every column, row for row with `read`. Cells of text files stay as they were typed."""
         raise NotImplementedError

@@ -143,7 +143,6 @@ class TextTable(CellTable):
             dialect, layout, skipped = find_table(head, mentioned)
             if not layout.columns:
                 raise DataError("it is empty")
-        self._head = _after_lines(head.encode(), skipped)
         self._file = TextFile(label, source, dialect, layout, skipped)
         super().__init__(layout.columns, replace(reader, separator=dialect.separator, sample=self.sample))
         self.size, self.repeated = source.size, layout.repeated
@@ -164,6 +163,8 @@ class TextTable(CellTable):
 
     def parts_read_by(self, reader: Reader, by_reference: bool) -> Iterator[Table]:
         file = self._prepared
+        for sample in "_all_cells", "_spread_sample":  # those of thousands of files would fill the memory
+            vars(self).pop(sample, None)
         for block in [Block(0, 0, True)] if by_reference and not file.source.seekable else file.blocks():
             yield _TextPart(file, block, reader)
 
@@ -174,7 +175,9 @@ class TextTable(CellTable):
     @cached_property
     def _spread_sample(self) -> pl.DataFrame:
         """Rows from the head, and from a few places down to the tail: sorted files vary slowly."""
-        file, windows = self._file, [self._head]
+        file = self._file
+        with reading(file.label):
+            windows = [_after_lines(replace(file.source).head()[0].encode(), file.skipped_lines)]
         if file.source.seekable and self.size > frames.PART_BYTES:
             for stop in (self.size * (probe + 1) // _PROBES for probe in range(_PROBES)):
                 with reading(file.label):

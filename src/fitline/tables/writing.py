@@ -117,7 +117,7 @@ def _write_parquet(frames: Iterator["pl.DataFrame"], draft: Path) -> None:
 
 
 def _resolved(path: str | Path) -> Path:
-    return Path(os.path.realpath(Path(path).expanduser()))
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  (Path's raises for an unknown user)
 
 
 @contextmanager
