@@ -41,7 +41,7 @@ def test_errors_are_those_of_the_joint_fit(weighting):
     rows = {name: cells[~np.isnan(data["y"])] for name, cells in data.items()}
     values, cov = curve_fit(
         lambda x, k, c, *a: np.array(a)[rows["well"]] * np.exp(-k * x) + c,
-        rows["x"], rows["y"], np.ones(14), rows["sigma"] if weighting else None, weighting == "sigma", ftol=1e-14,
+        rows["x"], rows["y"], np.ones(14), weighting and rows["sigma"], weighting == "sigma", ftol=1e-14,
     )  # fmt: skip
     for columns, expected in (table.params, values), (table.stderr, np.diag(cov) ** 0.5):
         assert [columns["k"][0], columns["c"][0], *columns["a"]] == pytest.approx(expected, rel=1e-5)

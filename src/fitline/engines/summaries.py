@@ -11,7 +11,7 @@ from fitline.kernels.summary import GRADIENT, read_layout, summarise, summary_le
 
 
 def slopes_of_each(problem: Problem, rows: Rows, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gradient and the curvature of curve k, of columns that are curves × points, at row k of `inputs`."""
+    """The gradient and the curvature of each curve, at its own row of `inputs`."""
     objective, size = problem.objective, problem.model.size
     tape, summaries = objective.tape, np.empty((len(inputs), summary_length(size, True)))
     _summarise_each(

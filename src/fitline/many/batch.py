@@ -65,11 +65,11 @@ class Batch:
     def grid(self) -> Grid:
         return Grid.over(self.sample, self.problem.model.predictor.columns, int(self.used.mean()))
 
-    def variance_factor(self, rss: np.ndarray, dof: np.ndarray) -> np.ndarray | float:
-        """What turns the inverse curvature into the covariance, as in `covariance_root`."""
+    def variance_factor(self, variance: Any) -> Any:
+        """What turns the inverse curvature into the covariance, given rss/dof; as in `covariance_root`."""
         if self.problem.loss.family != "squared":
             return 1.0
-        return 2.0 if self.template.options.sigma is not None else 2 * rss / dof
+        return 2.0 if self.template.options.sigma is not None else 2 * variance
 
     @cached_property
     def _maps(self) -> np.ndarray:
@@ -89,7 +89,7 @@ class Batch:
         return stacked
 
     def map(self, function: Callable[[Stack], T], chosen: np.ndarray) -> Iterator[tuple[np.ndarray, T]]:
-        """`function` of each chunk of the `chosen` curves, with its members. Chunks never depend on the threads."""
+        """Each chunk of the `chosen` curves, and `function` of it. Chunks never depend on the threads."""
         total, threads = int(chosen.sum()), self.template.options.threads or available_threads()
         chunks: list[tuple[Stack, np.ndarray]] = []
         for stack in self.stacks:

@@ -1,4 +1,4 @@
-"""For a list of terms, each curve is centred on its own rows: it may cover only a sliver of the table's range."""
+"""A list of terms is centred on each curve's own rows, which may be a sliver of the table's range."""
 
 from collections.abc import Sequence
 

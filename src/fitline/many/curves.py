@@ -37,7 +37,7 @@ class ColumnTable(Table):
 
 @dataclass(slots=True, eq=False)
 class Curves:
-    """With `edges`, the columns hold one curve after another. Without, each is curves × points, or common to all."""
+    """With `edges`, a column holds one curve after another. Without, it is curves × points, or common."""
 
     formula: Formula
     by: tuple[str, ...]
@@ -139,8 +139,8 @@ def _common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
     except ValueError:
         found = listed(f"{name} is {' × '.join(map(str, shape))}" for name, shape in shapes.items())
         raise DataError(
-            f"The arrays do not match: {found}. A 2-D array is curves × points, and a 1-D array has one value "
-            "for each point. Transpose an array with .T, or make one value for each curve a column with [:, None]."
+            f"The arrays do not match: {found}. A 2-D array is curves × points, and a 1-D array has one "
+            "value for each point. Transpose with .T, or write one value for each curve as values[:, None]."
         ) from None
     if 0 in shape:
         raise DataError(f"The arrays hold no data: they are {shape[0]} curves × {shape[1]} points.")

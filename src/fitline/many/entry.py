@@ -18,6 +18,7 @@ from fitline.formula.bound import Formula
 from fitline.many.answers import BITS, Answers, joined
 from fitline.many.batch import batch_of
 from fitline.many.curves import Curves, read_curves
+from fitline.many.pooling import Pooled
 from fitline.many.separately import Separately
 from fitline.many.showing import tally
 from fitline.many.table import FitTable
@@ -100,7 +101,7 @@ def _libraries() -> ThreadpoolController:
 def _answers(curves: Curves, shared: tuple[str, ...], options: Options) -> Answers:
     with _libraries().limit(limits=1, user_api="blas"):  # our own threads use the cores
         if shared:
-            answers = Together(curves, options, shared).answers()
+            answers = Pooled(Together(curves, options, shared)).answers()
         else:
             answers = Separately(curves, options, batch_of(curves, options)).answers()
     if curves.borrowed:

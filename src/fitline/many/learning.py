@@ -5,7 +5,8 @@ candidate that suits it best, and if it ends well joins the library. Curves that
 larger libraries; the most doubtful are searched alone, for as long as that finds anything better.
 """
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from fitline.engines.source import spread_out
 from fitline.many.batch import Batch, descend_each, store
 from fitline.many.forms import folds
 from fitline.many.library import Library
-from fitline.many.screens import is_regular, significance
+from fitline.many.screens import SINGULAR, STREAKY, is_noise, is_regular, significance
 from fitline.many.stacks import Stack
 from fitline.search.draws import dice
 from fitline.solvers.newton import CONVERGED, NOT_FINITE
@@ -26,7 +27,7 @@ _SEEDS, _PATIENCE = 3, 6  # curves searched alone
 _FEW, _MANY = 96, 384  # candidates
 _WIDE_LIBRARIES = 2
 _ROUGH_STEPS, _ROUGH_TOLERANCE = 12, 1e-6
-_CONVINCING = 100  # of significance
+_BLANK, _REAL, _CONVINCING = 20, 50, 100  # of significance
 
 
 @dataclass(eq=False)
@@ -37,7 +38,7 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.searched, self.improved = np.zeros((2, len(self.found)), dtype=bool)
-        self._seed = 0
+        self.dof, self._seeds = self.batch.used - self.batch.free, itertools.count(1)
 
     def improve(self, wanted: np.ndarray, pinned: np.ndarray) -> None:
         """Find the best fit of the `wanted` curves, from starts that keep what is not NaN in `pinned`."""
@@ -55,49 +56,46 @@ class Learner:
 
     def _settled(self) -> np.ndarray:
         """Curves that are doubtful by too little to repay a search."""
-        found, batch = self.found, self.batch
-        plain = (found["patterned"] == 0) & (found["streak"] < 3) & (found["status"] == CONVERGED)
-        return (
-            plain
-            & (significance(found, batch.used - batch.free) > _CONVINCING / 2)
-            & (found["inflation"] < 1e11)
-        )
+        found = self.found
+        plain = (found["patterned"] == 0) & (found["streak"] < STREAKY) & (found["status"] == CONVERGED)
+        return plain & (significance(found, self.dof) > _REAL) & (found["inflation"] < SINGULAR)
 
     def is_doubtful(self, chosen: np.ndarray) -> np.ndarray:
-        found, dof = self.found, self.batch.used - self.batch.free
-        weak = ~(significance(found, dof) > _CONVINCING)
+        found = self.found
+        weak = ~(significance(found, self.dof) > _CONVINCING)
         streaky = (found["streak"] > 1.8) & (found["rss"] > 1e-20 * found["variation"])
         return chosen & ~self.searched & (weak | streaky | ~is_regular(found))
 
     def _learnt(self) -> np.ndarray:
         """Which curves have a solution worth copying: the soundest kind that there is."""
         found, finite = self.found, self.found["status"] != NOT_FINITE
-        real = finite & (significance(found, self.batch.used - self.batch.free) > _CONVINCING / 2)
+        real = finite & (significance(found, self.dof) > _REAL)
         regular = real & is_regular(found)
-        sound = regular & (self.searched | (found["streak"] < 3))
+        sound = regular & (self.searched | (found["streak"] < STREAKY))
         return np.flatnonzero(
             next((kind for kind in (sound, regular, real) if kind.any()), self.searched & finite)
         )
 
     def _sweep(self, chosen: np.ndarray) -> np.ndarray:
         """Try ever wider libraries, and again while that teaches much. Returns the curves still in doubt."""
-        while len(learnt := self._learnt()):
-            for candidates in self._libraries():
-                self._try(candidates, chosen)
-                if not (chosen := self.is_doubtful(chosen)).any():
-                    return chosen
-            if len(learnt) > _MANY or len(self._learnt()) < 1.1 * len(learnt):
+        while learnt := len(self._learnt()):
+            for count in (_FEW, _MANY):
+                if chosen.any() and (count == _FEW or len(self._learnt()) > _FEW):
+                    self._try(self._examples(count), chosen)
+                    chosen = self.is_doubtful(chosen)
+            # Where a full library finds nothing at all, there is seldom anything to find.
+            blank = is_noise(self.found, self.dof, _BLANK) & (learnt > _FEW)
+            for _ in range(_WIDE_LIBRARIES):
+                if (chosen & ~blank).any():
+                    self._try(_around(self._examples(_PILOT), next(self._seeds)), chosen & ~blank)
+                    chosen = self.is_doubtful(chosen)
+            if not chosen.any() or learnt > _MANY or len(self._learnt()) < 1.1 * learnt:
                 break
         return self.is_doubtful(chosen)
 
-    def _libraries(self) -> Iterator[np.ndarray]:
-        for count in (_FEW, _MANY):
-            learnt = self._learnt()
-            if count == _FEW or len(learnt) > _FEW:
-                yield self.found["point"][learnt[spread_out(len(learnt), count)]]
-        for _ in range(_WIDE_LIBRARIES):
-            learnt, self._seed = self._learnt(), self._seed + 1
-            yield _around(self.found["point"][learnt[spread_out(len(learnt), _PILOT)]], self._seed)
+    def _examples(self, count: int) -> np.ndarray:
+        learnt = self._learnt()
+        return self.found["point"][learnt[spread_out(len(learnt), count)]]
 
     def _try(self, candidates: np.ndarray, chosen: np.ndarray) -> None:
         batch = self.batch
@@ -145,8 +143,8 @@ class Learner:
                 starts[index], chosen[index] = solution.point, True
         self.searched[indices] = True
         gained = self.batch.flags(lambda stack: self._offer(stack, starts[stack.members]), chosen)
-        records, dof = self.found[gained], self.batch.used[gained] - self.batch.free
-        return bool(((significance(records, dof) > _CONVINCING / 2) & (records["status"] == CONVERGED)).any())
+        records, dof = self.found[gained], self.dof[gained]
+        return bool(((significance(records, dof) > _REAL) & (records["status"] == CONVERGED)).any())
 
 
 def _chance(stack: Stack) -> float:
@@ -155,7 +153,7 @@ def _chance(stack: Stack) -> float:
 
 
 def _around(points: np.ndarray, seed: int) -> np.ndarray:
-    """Even draws from a box somewhat wider than `points` fill, on a log scale where they are far from even."""
+    """Draws from a box somewhat wider than `points` fill: by turns on a log scale and an even one."""
     low, middle, high = np.quantile(points, (0.01, 0.5, 0.99), axis=0)
     rolls = 1.6 * dice(len(low), _MANY, seed).T - 0.3
     one_sign = low * high > 0

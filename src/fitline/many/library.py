@@ -104,7 +104,7 @@ class Library:
 
 
 def _solve_each(lower: list[list[np.ndarray]], targets: list[np.ndarray]) -> list[np.ndarray]:
-    """Gaussian elimination on a symmetric matrix whose entries are arrays. A dependent unknown is left at zero."""
+    """Gaussian elimination on a symmetric matrix of arrays. A dependent unknown is left at zero."""
     if not targets:
         return []
     *others, (*edge, corner) = lower

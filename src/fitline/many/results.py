@@ -26,8 +26,11 @@ from fitline.solvers.newton import CONVERGED
 
 _HOPELESS = Note(
     "undetermined",
-    "This curve is flat or only noise, as far as the formula can tell, so its parameters mean nothing and have no "
-    "standard errors. Leave it out, or fix some parameters.",
+    "This curve is flat or only noise, as far as the formula can tell, so its parameters mean nothing and "
+    "have no standard errors. Leave it out, or fix some parameters.",
+)
+_RESTARTED = Note(
+    "start_improved", "The start given failed, so a search found these values instead. Leave the start out."
 )
 _KEPT = "`kept"  # no formula can name it
 
@@ -43,13 +46,14 @@ class Results:
     answered: np.ndarray
     hopeless: np.ndarray
     restarted: np.ndarray  # the user's start failed, and the batch found better
+    hopeless_note: Note = _HOPELESS
 
     def fill(self, answers: Answers, errors: np.ndarray) -> None:
         """`errors` is curves × parameters."""
         found, batch, options = self.found, self.batch, self.options
         model = batch.problem.model
         values, errors = batch.user_values(found["point"][:, None])[:, 0].T.copy(), errors.T.copy()
-        errors[:, self.hopeless] = math.nan
+        errors[~np.isin(model.names, answers.shared)[:, None] & self.hopeless] = math.nan
         answers.params, answers.stderr = (dict(zip(model.names, v, strict=True)) for v in (values, errors))
         marks = {"rows_dropped": batch.used < batch.lengths, "undetermined": self.hopeless}
         marks |= {"start_improved": self.restarted & ~self.hopeless, "poor_fit": self._is_poor()}
@@ -68,11 +72,11 @@ class Results:
             "missing": batch.missing.copy(),
             "dof": batch.used - batch.free,
             "converged": found["status"] == CONVERGED,
-            "codes": sum(BITS[code] * mark for code, mark in marks.items()),
+            "codes": np.sum([BITS[code] * mark for code, mark in marks.items()], axis=0),
         }
         answers.suspects = self._suspects
         for index in np.flatnonzero(self.hopeless & ~marks["rows_dropped"]).tolist():
-            answers.notes[index] = [_HOPELESS]
+            answers.notes[index] = [self.hopeless_note]
 
     def _is_poor(self) -> np.ndarray:
         """The causes that `verdict` gives for `poor_fit`."""
@@ -92,7 +96,7 @@ class Results:
             wild = wild_points(
                 problem, stack, descend_each(problem, stack, found["point"][stack.members], 1)[-1]
             )
-            suspect = wild.any(axis=1)
+            suspect = np.count_nonzero(wild, axis=1) > 0
             if suspect.any():
                 stack = stack._replace(columns=stack.columns | {_KEPT: 1.0 - wild}).take(suspect)
                 others = replace(problem, weight=problem.weight * column(_KEPT))
@@ -106,44 +110,36 @@ class Results:
         return np.flatnonzero(self.batch.flags(is_suspect, chosen & squared)).tolist()
 
     def fit(self, index: int, task: Task) -> Fit:
-        """With the very numbers of the batch."""
-        if task.design is not None:  # its own centres give it other coordinates, but it has only one minimum
-            return solved(task)
-        record, residuals = self.found[index], np.empty(task.dataset.source.count)
-        point, cost = record["point"].copy(), float(record["cost"])
-        now = task.problem.summarise(point, False, residuals=residuals)[0]
-        if self.curves.borrowed and not abs(now - cost) <= 1e-6 * cost + 1e-20 * task.problem.magnitude:
-            raise FitlineError(
-                "This needs the rows of the fit, and they have changed: very large arrays are used without a "
-                "copy. Ask before reusing them, or fit a copy."
-            )
+        """With the batch's numbers. A list of terms has other centres alone, but the same minimum."""
+        fit = self._from_record(index, task) if task.design is None else solved(task)
+        if self.curves.borrowed:
+            now, cost = task.problem.summarise(fit._record.point, False)[0], self.found["cost"][index]
+            if not abs(now - cost) <= 1e-6 * cost + 1e-20 * task.problem.magnitude:
+                raise FitlineError(
+                    "This needs the rows of the fit, and they have changed: very large arrays are used "
+                    "without a copy. Ask before reusing them, or fit a copy."
+                )
+        return fit
+
+    @np.errstate(all="ignore")
+    def _from_record(self, index: int, task: Task) -> Fit:
+        record, residuals = self.found[index].copy(), np.empty(task.dataset.source.count)
+        point, cost, status = record["point"], float(record["cost"]), int(record["status"])
+        task.problem.summarise(point, False, residuals=residuals)
         history = History(np.array([cost]), point[None])
-        solution = Solution(
-            point,
-            cost,
-            int(record["status"]),
-            record["root"].copy(),
-            float(record["inflation"]),
-            history,
-            residuals,
-        )
+        solution = Solution(point, cost, status, record["root"], record["inflation"], history, residuals)
         if self.hopeless[index]:
             solution.unbounded = task.problem.model.names
         elif self.restarted[index]:
             solution.notes = _on_start(task, "start_improved") or (_RESTARTED,)
         elif record["patterned"] and self.options.start and record["rss"] >= 1e-4 * record["variation"]:
             solution.notes = _on_start(task, "poor_fit")
-        fit = Fit(record_of(task, solution), Training.of(task, solution))
+        concluded = record_of(task, solution)
         if self.hopeless[index]:
-            fit._record.notes = (*task.dataset.notes, _HOPELESS)
-        return fit
+            concluded.notes = (*task.dataset.notes, self.hopeless_note)
+        return Fit(concluded, Training.of(task, solution))
 
 
 def _on_start(task: Task, code: str) -> tuple[Note, ...]:
     """What the search has to say of the user's start."""
     return tuple(note for note in optimise(task).notes if note.code == code)
-
-
-_RESTARTED = Note(
-    "start_improved", "The start given failed, so a search found these values instead. Leave the start out."
-)

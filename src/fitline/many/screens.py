@@ -11,6 +11,8 @@ from fitline.many.stacks import Stack, evaluate, orders_of, reordered
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import CONVERGED, NOT_FINITE
 
+STREAKY = 3.0  # a `streak` that chance seldom reaches
+SINGULAR = 1e11  # of variance inflation
 _MOST_COLUMNS = 4
 _SATURATED = 1e-6
 _SAFE_INFLATION = 1e7
@@ -86,6 +88,11 @@ def significance(found: np.ndarray, dof: np.ndarray) -> np.ndarray:
     return np.where(
         found["variation"] > 0, (found["variation"] - found["rss"]) * dof / found["rss"], math.nan
     )
+
+
+def is_noise(found: np.ndarray, dof: np.ndarray, least: float) -> np.ndarray:
+    """Whether the data are flat, or the curve is not significant and yet misses nothing."""
+    return ~(significance(found, dof) > least) & ((found["streak"] < STREAKY) | (found["variation"] == 0))
 
 
 def explains_little(found: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fitline.many.curves import Curves
 from fitline.many.forms import naturalise
 from fitline.many.learning import Learner
 from fitline.many.results import Results
-from fitline.many.screens import explains_little, is_accident, is_regular, significance
+from fitline.many.screens import STREAKY, explains_little, is_accident, is_noise, is_regular, significance
 from fitline.many.stacks import Stack
 from fitline.progress import progress
 from fitline.results import Fit
@@ -81,39 +82,28 @@ class Separately:
         found, dof = results.found[index], results.batch.used[index] - results.batch.free
         searched = results.batch.template.design is None and not self.options.start and self.options.search
         ill = found["status"] == CONVERGED and not is_regular(found)
-        return bool(searched and ill and found["streak"] < 3 and significance(found, dof) > _NOISE)
+        return bool(searched and ill and found["streak"] < STREAKY and significance(found, dof) > _NOISE)
 
     def _solution_alone(self, index: int) -> Solution | None:
         outcome = self._fit_alone(index)
         return outcome._trained("a start").solution if isinstance(outcome, Fit) else None
 
     def _in_batch(self, batch: Batch) -> Results:
-        problem, options, dof = batch.problem, self.options, batch.used - batch.free
-        found, wanted = batch.blank(), batch.stacked() & (dof > 0)
-        linear, start = problem.model.predictor.linear, first_guess(batch.template)
-        searching = options.search and not linear
-        restarted = np.zeros_like(wanted)
+        problem, start = batch.problem, first_guess(batch.template)
+        found, wanted = batch.blank(), batch.stacked() & (batch.used > batch.free)
+        searching = self.options.search and not problem.model.predictor.linear
         if not searching or not np.isnan(start).any():
             _from_start(batch, found, problem.within_bounds(np.nan_to_num(start, nan=1.0)), wanted)
-        if searching:
-            restarted = self._search(batch, found, wanted)
-        regular = wanted & is_regular(found) & (linear | (found["rss"] < (1 - 1e-9) * found["variation"]))
-        finite = wanted & (found["status"] != NOT_FINITE)
-        noise = ~(significance(found, dof) > _NOISE) & ((found["streak"] < 3) | (found["variation"] == 0))
-        hopeless = finite & ~regular & noise & (not linear)
-        if hopeless.sum() <= _MOST_HOPELESS_ALONE:
-            hopeless[:] = False
+        restarted = self._search(batch, found, wanted) if searching else np.zeros_like(wanted)
+        regular, hopeless = _sort_out(batch, found)
         answered = regular | hopeless
         for index, outcome in self.alone.items():  # the batch's record stays only where it is the better fit
             answered[index] &= isinstance(outcome, Fit) and _has_lower_cost(found[index], outcome)
         if searching and structure_of(problem).nonlinear:
-            odd = (found["status"] == CONVERGED) & ~hopeless
-            failed = naturalise(
-                batch, found, odd, lambda index: self.curves.task(index, options, checked=False)
-            )
-            answered &= ~failed
-            found["status"][failed] = NOT_FINITE
-        return Results(self.curves, options, batch, found, answered, hopeless & answered, restarted)
+            task_of = partial(self.curves.task, options=self.options, checked=False)
+            failed = naturalise(batch, found, (found["status"] == CONVERGED) & ~hopeless, task_of)
+            answered[failed], found["status"][failed] = False, NOT_FINITE
+        return Results(self.curves, self.options, batch, found, answered, hopeless & answered, restarted)
 
     def _search(self, batch: Batch, found: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """By the rules of a single fit. Returns the curves on which the user's start failed."""
@@ -144,6 +134,16 @@ def _from_start(batch: Batch, found: np.ndarray, start: np.ndarray, wanted: np.n
     batch.each(lambda stack: store(found, stack.members, batch.polish(stack, start, _PATIENT_STEPS)), slow)
 
 
+def _sort_out(batch: Batch, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The curves whose records need no more work, and those that would repay none if they are many."""
+    regular, none = is_regular(found), np.zeros(len(found), dtype=bool)
+    if batch.problem.model.predictor.linear:
+        return regular, none
+    regular &= found["rss"] < (1 - 1e-9) * found["variation"]
+    hopeless = ~regular & (found["status"] != NOT_FINITE) & is_noise(found, batch.used - batch.free, _NOISE)
+    return regular, hopeless if hopeless.sum() > _MOST_HOPELESS_ALONE else none
+
+
 def _repays(batch: Batch) -> bool:
     """A corner in the curve needs the search's own care, and intervals or folds need a whole Fit."""
     options, problem = batch.template.options, batch.problem
@@ -165,5 +165,5 @@ def _standard_errors(results: Results) -> np.ndarray:
     batch, found = results.batch, results.found
     roots = batch.user_values(found["root"])
     with np.errstate(all="ignore"):
-        variances = batch.variance_factor(found["rss"], batch.used - batch.free)
+        variances = batch.variance_factor(found["rss"] / (batch.used - batch.free))
         return np.sqrt(np.einsum("cij,cij->cj", roots, roots) * np.reshape(variances, (-1, 1)))

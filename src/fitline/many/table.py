@@ -44,7 +44,7 @@ class _Notes(Sequence[list[Note]]):
 
 
 class FitTable:
-    """One fit for each curve. Arrays are in the order of `keys`, and iterating gives the keys, as for a dict."""
+    """One fit for each curve. Arrays are in the order of `keys`; iterating gives the keys."""
 
     def __init__(self, answers: Answers) -> None:
         self._answers = answers
@@ -127,8 +127,8 @@ class FitTable:
     def _fit(self, index: int) -> Fit:
         if self._answers.fit_of is None:
             raise FitlineError(
-                "The rows were never in memory together, so no curve has a whole Fit. Use params and to_frame(), "
-                "or select one curve's rows and fit them."
+                "The rows were never in memory together, so no curve has a whole Fit. Use params and "
+                "to_frame(), or select one curve's rows and fit them."
             )
         return self._answers.fit_of(index)
 

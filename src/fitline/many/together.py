@@ -21,31 +21,21 @@ from fitline.errors import DataError, FitlineError, FormulaError, listed, neares
 from fitline.fitting.optimise import optimise
 from fitline.fitting.options import Options
 from fitline.kernels.summary import COST, GRADIENT, summary_length
-from fitline.many.answers import BITS, Answers, Comparison
 from fitline.many.batch import Batch, batch_of, inputs_for, store
 from fitline.many.curves import Curves
 from fitline.many.learning import Learner
-from fitline.many.results import Results
 from fitline.many.separately import Separately
 from fitline.many.stacks import Stack
-from fitline.notes import Note
-from fitline.results import Fit
-from fitline.solvers.newton import LOWER, NOT_FINITE, UPPER
+from fitline.solvers.newton import HELD, NOT_FINITE
 
-_SINGULAR = 1e11  # of variance inflation
 _ROUNDS = 3
 
 
-class SharedFit(Fit):
-    """One curve's part of a joint fit."""
-
-    def conf_int(self, level: float = 0.95, method: str = "wald") -> dict[str, tuple[float, float]]:
-        if method != "wald":
-            raise FitlineError('With shared parameters a curve cannot be refitted alone. Use method="wald".')
-        return super().conf_int(level)
-
-
 class Together:
+    """The joint minimum. `slopes` is how each curve's parameters follow the shared ones, and `gross` is the
+    diagonal of Hₛₛ. Curves too short for their own parameters are not `members`.
+    """
+
     def __init__(self, curves: Curves, options: Options, shared: tuple[str, ...]) -> None:
         self.curves, self.options, self.shared = curves, options, shared
         free = _batch_sharing(curves, options, shared)
@@ -82,7 +72,7 @@ class Together:
                 "No curve has enough usable rows for its own parameters. Share or fix more of them."
             )
         constraints = np.ascontiguousarray(problem.constraints[:, self.places])
-        constraints[UPPER + 1 :] = 0
+        constraints[HELD] = 0
         controls = controls_for(replace(problem, magnitude=0.0), 1e-18, 200)
         for _ in range(_ROUNDS):
             # Each curve's own minimum is found only to the batch's tolerance.
@@ -110,14 +100,15 @@ class Together:
 
     def _search(self, index: int, values: np.ndarray) -> Solution | None:
         try:
-            return optimise(self.curves.task(index, replace(self._holding(values), start={}), checked=False))
+            return optimise(self.curves.task(index, self.holding(values), checked=False))
         except DataError:
             return None
 
-    def _holding(self, values: np.ndarray) -> Options:
+    def holding(self, values: np.ndarray) -> Options:
+        """The options with the shared parameters fixed."""
         factors = [self.batch.problem.model.own_coordinate(name)[1] for name in self.shared]
         fixed = dict(zip(self.shared, (values * factors).tolist(), strict=True))
-        return replace(self.options, fixed={**self.options.fixed, **fixed})
+        return replace(self.options, fixed={**self.options.fixed, **fixed}, start={})
 
     def _summarise(self, values: np.ndarray, with_curvature: bool) -> np.ndarray:
         """Fit every curve at these shared values, from where it was at the best values so far."""
@@ -143,120 +134,22 @@ class Together:
         for members, (records, slopes, part) in batch.map(eliminate, self.members):
             store(self.found, members, records)
             self.slopes[members], sums = slopes, sums + part
-        summary, self._gross = np.zeros(summary_length(size, True)), sums[-size:]
+        summary, self.gross = np.zeros(summary_length(size, True)), sums[-size:]
         summary[COST] = self.found["cost"][self.members].sum()
         summary[GRADIENT : GRADIENT + size * (size + 1)] = sums[:-size]
         if summary[COST] < self._lowest:
             self._anchors, self._lowest = self.found["point"].copy(), summary[COST]
         return summary
 
-    def answers(self) -> Answers:
-        curves, batch, found, members = self.curves, self.batch, self.found, self.members
-        answers = Answers.blank(curves.formula.text, curves.by, curves.keys, [*curves.notes])
-        answers.shared, answers.fit_of = self.shared, self.fit
-        ranks = np.count_nonzero(found["root"].any(axis=2), axis=1)
-        self.dof = int((batch.used - ranks)[members].sum() - self.solution.root.any(axis=1).sum())
-        rss = found["rss"][members].sum()
-        self.scale = math.sqrt(rss / self.dof) if self.dof > 0 else math.nan
-        self.factor = math.sqrt(batch.variance_factor(self.scale**2, 1))
-        singular, options = members & ~(found["inflation"] < _SINGULAR), self._holding(self.solution.point)
-        self.results = Results(
-            curves, replace(options, start={}), batch, found, members, singular, members & False
-        )
-        self.results.fill(answers, np.sqrt((self._roots(slice(None)) ** 2).sum(axis=1)))
-        answers.figures["converged"] &= self.solution.converged
-        self.notes = self._shared_notes(answers)
-        answers.figures["codes"] |= sum({BITS[note.code] for note in self.notes})
-        for index in np.flatnonzero(~members).tolist():
-            answers.enter(index, self._refusal(index))
-        answers.test, self._stderr = self._comparison(), answers.stderr
-        return answers
-
-    def _roots(self, chosen: slice) -> np.ndarray:
-        """For each curve, R with RᵀR the covariance of the user's parameters."""
-        roots = np.concatenate(
-            (self.found["root"][chosen], self.solution.root @ self.slopes[chosen].mT), axis=1
-        )
-        return self.factor * self.batch.user_values(roots, chosen)
-
-    def _shared_notes(self, answers: Answers) -> list[Note]:
-        """What concerns every curve. An error that is undefined becomes NaN."""
-        solution, notes = self.solution, []
-        if not solution.converged:
-            message = f"The shared {listed(self.shared)} did not reach a minimum. Try bounds, or share fewer parameters."
-            notes.append(Note("not_converged", message))
-        limits = self.batch.problem.constraints[LOWER : UPPER + 1, self.places]
-        inflations = (solution.root**2).sum(axis=0) * self._gross
-        for name, bounded, inflation in zip(
-            self.shared, (limits == solution.point).any(axis=0), inflations, strict=True
-        ):
-            if bounded:
-                answers.stderr[name][:] = math.nan
-                message = f"The shared {name} is at a bound, so it has no standard error. Check the bound, or fix it."
-                notes.append(Note("at_bound", message))
-            elif not 0 < inflation < _SINGULAR:
-                for errors in answers.stderr.values():
-                    errors[:] = math.nan
-                message = (
-                    f"The shared {name} cannot be told apart from the other parameters. Fix one of them."
-                )
-                notes.append(Note("undetermined", message))
-        if self.dof <= 0:
-            notes.append(
-                Note("exact_fit", "The curves have no more rows than parameters. Add rows to get errors.")
-            )
-        return notes
-
-    def _refusal(self, index: int) -> FitlineError:
-        try:
-            self.curves.task(index, self.results.options)
-        except FitlineError as error:
-            return error
-        return DataError(
-            "The formula is infinite or undefined on its rows at the shared values. Check those rows."
-        )
-
-    def _comparison(self) -> Comparison:
-        """A curve too short to be fitted alone counts as fitted exactly."""
-        from scipy.special import chdtrc, fdtrc
-
-        figures = self.separate.figures
-        cost, dof = np.nansum(figures["cost"][self.members]), int(figures["dof"][self.members].sum())
-        gain, saved = max(self.found["cost"][self.members].sum() - cost, 0.0), self.dof - dof
-        if self.batch.problem.loss.family == "squared" and self.options.sigma is None:
-            statistic = float(gain / saved / (cost / dof)) if min(saved, dof, cost) > 0 else math.nan
-            return Comparison(statistic, (saved, dof), float(fdtrc(saved, dof, statistic)), "F")
-        statistic = float(2 * gain / self.factor**2) if saved > 0 else math.nan
-        return Comparison(statistic, (saved,), float(chdtrc(saved, statistic)), "chi-square")
-
-    def fit(self, index: int) -> Fit:
-        """The curve's fit with the shared values fixed, given the joint fit's errors."""
-        if not self.members[index]:
-            raise DataError(f"The curve {self.curves.keys[index]!r} was not fitted. {self._refusal(index)}")
-        fit = self.results.fit(index, self.curves.task(index, self.results.options, checked=False))
-        record, names = fit._record, self.batch.problem.model.names
-        root = self._roots(slice(index, index + 1))[0][:, [names.index(name) for name in record.model.names]]
-        record.root = np.array([record.model.point_for(row) for row in root])
-        record.errors = np.array([self._stderr[name][index] for name in record.model.names])
-        record.fixed, record.converged = (
-            tuple(self.options.fixed),
-            record.converged and self.solution.converged,
-        )
-        record.notes = (*(note for note in record.notes if note.code != "exact_fit"), *self.notes)
-        record.remarks += (f"{listed(self.shared)}: shared by all the curves, whose noise is pooled.",)
-        if math.isfinite(record.error_dof):
-            record.error_dof, record.statistics = self.dof, record.statistics._replace(scale=self.scale)
-        return SharedFit(record, fit._training)
-
 
 def _batch_sharing(curves: Curves, options: Options, shared: tuple[str, ...]) -> Batch:
-    """One in which centring keeps the shared coefficients apart from the others, as it does for bounded ones."""
+    """One whose centring keeps the shared coefficients apart, as it does bounded ones."""
     batch = batch_of(curves, options)
     if batch is None or options.intervals != "wald" or options.folds:
         Separately(curves, options, None).fit(0)  # the fault may lie in the data
         raise FitlineError(
-            "shared works with the squared, poisson and two-class logistic losses, and not with a penalty, a solver, "
-            "folds or refitted intervals. Leave those out, or fit the curves separately."
+            "shared works with the squared, poisson and two-class logistic losses, and not with a penalty, "
+            "a solver, folds or refitted intervals. Leave those out, or fit the curves separately."
         )
     names = batch.problem.model.names
     for name in shared:
