@@ -65,8 +65,10 @@ def explore(land: Landscape, base: np.ndarray, effort: float) -> Found:
 
 
 def _is_doubtful(land: Landscape, found: Found, residuals: np.ndarray) -> bool:
+    squares = residuals * residuals
     return (
         found.handicap > 0
+        or squares.max() > (2 * math.log(len(squares)) + 8) * squares.mean()  # a feature of a row or two
         or runs_in_streaks(residuals)
         or is_faint(land, found.point, residuals)
         or terms_cancel(land, found.point)

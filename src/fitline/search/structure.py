@@ -33,6 +33,7 @@ class Kink(NamedTuple):
 
     parameter: int
     crossing: Expr
+    switch: Expr  # what changes sign there
 
 
 def varies(expr: Expr) -> bool:
@@ -158,7 +159,7 @@ class Structure:
     def kinks(self) -> list[Kink]:
         slopes = {(j, part): self._slope(part, j) for part in self._switches for j in self.inside(part)}
         return [
-            Kink(j, self.predictor.parameters[j] - switch / slope)
+            Kink(j, self.predictor.parameters[j] - switch / slope, switch)
             for (j, switch), slope in slopes.items()
             if varies(switch) and slope is not ZERO
         ]
