@@ -33,7 +33,7 @@ _CHUNK_CELLS, _FEWEST_IN_CHUNK = 2**16, 256
 _SAMPLE_ROWS = 4096
 _MOST_PARAMETERS = 40  # each curve keeps a square matrix
 # The cost left to gain, as a share of the cost. Among few curves the last digits come almost free.
-_TOLERANCE, _TOLERANCE_FEW, _MANY_CURVES = 1e-15, 1e-22, 2000
+_TOLERANCE, _TOLERANCE_FEW, _MANY_CURVES = 1e-14, 1e-22, 2000
 _STEPS = 100
 
 

@@ -6,6 +6,7 @@ search is asked about a few of each kind, and the map that it reveals is applied
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fitline.many.stacks import Stack, evaluate
 from fitline.search.equivalents import natural
 from fitline.search.landscape import Landscape
 from fitline.search.structure import structure_of
+from fitline.solvers.newton import LOWER, UPPER
 
 _ROWS_COMPARED = 1024
 _ROUNDS = 3
@@ -25,38 +27,39 @@ def naturalise(
     batch: Batch, found: np.ndarray, chosen: np.ndarray, task_of: Callable[[int], Task]
 ) -> np.ndarray:
     """Change the `chosen` records in place. Returns the curves for which that did not work."""
-    start, indices, points = batch.template.start, np.flatnonzero(chosen), found["point"].copy()
+    indices, points, moved = np.flatnonzero(chosen), found["point"].copy(), np.zeros_like(chosen)
+    start, phases, natural_kinds = batch.template.start, _phases(batch), set[float]()
 
     def natural_point(index: int) -> np.ndarray:
         problem = task_of(index).problem
         return natural(Landscape.of(problem, _ROWS_COMPARED), problem.inputs(points[index]), start)[:-1]
 
-    phases = [wave.phase for wave in structure_of(batch.problem).waves if wave.phase is not None]
-    asked: set[float] = set()
     for _ in range(_ROUNDS):  # a map may lead to another odd kind, as to a phase a whole turn out
-        points[indices], kinds = _wrapped_and_sorted(batch, points[indices])
-        for kind in sorted(set(np.unique(kinds).tolist()) - asked):
+        moved[_wrap_phases(batch, points, indices)] = True
+        kinds = _kinds(batch, points.take(indices, axis=0))
+        for kind in sorted(set(np.unique(kinds).tolist()) - natural_kinds):
             members = indices[kinds == kind]
             first = members[found["inflation"][members].argmin()]
             if np.allclose(natural_point(first), points[first], rtol=1e-6, atol=0):
-                asked.add(kind)
+                natural_kinds.add(kind)
                 continue
             # Near in phase, the examples lie on one side of any jump in the map.
-            members = members[
-                np.abs(points[members] - points[first])[:, phases].sum(axis=1).argsort(kind="stable")
-            ]
+            distances = np.abs(points[members] - points[first])[:, phases].sum(axis=1)
+            members = members[distances.argsort(kind="stable")]
             examples = np.array([natural_point(index) for index in members[: batch.free + 1]])
-            points[members] = _mapped_like(examples, points[members])
-        indices = indices[~np.isin(kinds, list(asked))]
-    points = np.where(batch.held, start, batch.problem.within_bounds(points))
+            points[members], moved[members] = _mapped_like(examples, points[members]), True
+        if not len(indices := indices[~np.isin(kinds, list(natural_kinds))]):
+            break
+    return batch.flags(partial(_move, batch, found, points), moved)
 
-    def move(stack: Stack) -> np.ndarray:
-        records = batch.polish(stack, points[stack.members])
-        same = records["cost"] <= found["cost"][stack.members] * (1 + 1e-6) + 1e-20 * records["variation"]
-        store(found, stack.members, records, same)
-        return ~same
 
-    return batch.flags(move, chosen & (points != found["point"]).any(axis=1))
+def _move(batch: Batch, found: np.ndarray, points: np.ndarray, stack: Stack) -> np.ndarray:
+    """Take the new points where they prove to give the same fit. Returns where they do not."""
+    starts = np.where(batch.held, batch.template.start, batch.problem.within_bounds(points[stack.members]))
+    records = batch.polish(stack, starts)
+    same = records["cost"] <= found["cost"][stack.members] * (1 + 1e-6) + 1e-20 * records["variation"]
+    store(found, stack.members, records, same)
+    return ~same
 
 
 def _mapped_like(examples: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -79,22 +82,34 @@ def folds(batch: Batch, points: np.ndarray) -> np.ndarray:
     return np.floor(advances / (math.pi * steps))
 
 
-def _wrapped_and_sorted(batch: Batch, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points with whole turns taken off their phases, and a number for each one's kind: its signs, the
-    order of its terms, and its folds.
-    """
-    structure, predictor = structure_of(batch.problem), batch.problem.model.predictor
-    aims, marks = np.nan_to_num(batch.template.start), [*folds(batch, points)]
-    for wave in structure.waves if len(points) else ():
+def _phases(batch: Batch) -> list[int]:
+    return [wave.phase for wave in structure_of(batch.problem).waves if wave.phase is not None]
+
+
+def _wrap_phases(batch: Batch, points: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Take whole turns off the phases of some points, in place. Returns those that moved."""
+    predictor, aims = batch.problem.model.predictor, np.nan_to_num(batch.template.start)
+    moved = [indices[:0]]
+    for wave in structure_of(batch.problem).waves if len(indices) else ():
         if (j := wave.phase) is not None:
-            slope = evaluate(
-                predictor, (derivative(wave.angle, predictor.parameters[j]),), points, {}
-            ).ravel()
-            wrapped = points.copy()
-            wrapped[:, j] -= np.rint((points[:, j] - aims[j]) * slope / math.tau) * math.tau / slope
-            points[:, j] = np.where(batch.problem.within_bounds(wrapped) == wrapped, wrapped, points)[:, j]
-            marks.append(points[:, j] < aims[j])
+            slope = derivative(wave.angle, predictor.parameters[j])
+            turn = math.tau / evaluate(predictor, (slope,), points[indices], {}).ravel()
+            turns = np.rint((points[indices, j] - aims[j]) / turn)
+            wrapped, (low, high) = (
+                points[indices, j] - turns * turn,
+                batch.problem.constraints[LOWER : UPPER + 1, j],
+            )
+            allowed = (turns != 0) & (low <= wrapped) & (wrapped <= high)
+            points[indices[allowed], j] = wrapped[allowed]
+            moved.append(indices[allowed])
+    return np.concatenate(moved)
+
+
+def _kinds(batch: Batch, points: np.ndarray) -> np.ndarray:
+    """One number for each combination of signs, order of terms, sides of phase and folds."""
+    structure, aims = structure_of(batch.problem), np.nan_to_num(batch.template.start)
+    marks = [*folds(batch, points), *(points[:, j] < aims[j] for j in _phases(batch))]
     marks += [points[:, j] < 0 for j in (*structure.nonlinear, *structure.amplitudes)]
     marks += [points[:, j] < points[:, k] for pairs in structure.swaps for j, k in pairs]
     shares = np.random.default_rng(0).random(len(marks))
-    return points, np.nan_to_num(sum(mark * share for mark, share in zip(marks, shares, strict=True)))
+    return np.nan_to_num(sum(mark * share for mark, share in zip(marks, shares, strict=True)))

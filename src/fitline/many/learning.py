@@ -6,6 +6,7 @@ larger libraries; the most doubtful are searched alone, for as long as that find
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -57,7 +58,8 @@ class Learner:
     def _settled(self) -> np.ndarray:
         """Curves that are doubtful by too little to repay a search."""
         found = self.found
-        plain = (found["patterned"] == 0) & (found["streak"] < STREAKY) & (found["status"] == CONVERGED)
+        chance = np.minimum(math.sqrt(2 * math.log(len(found) + 10)), 0.55 * np.sqrt(self.batch.used))
+        plain = (found["streak"] < chance) & (found["status"] == CONVERGED)
         return plain & (significance(found, self.dof) > _REAL) & (found["inflation"] < SINGULAR)
 
     def is_doubtful(self, chosen: np.ndarray) -> np.ndarray:
