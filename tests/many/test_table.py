@@ -102,6 +102,14 @@ def test_frame_text_and_plain_forms():
     assert fit_many("y ~ C(x) + key", data, by="x").to_frame().columns[0] == "x"
 
 
+def test_a_boolean_array_is_classified():
+    answers = np.random.default_rng(0).random((12, 64)) < DECAYS.x / 10
+    table = fit_many("y ~ x", {"x": DECAYS.x, "y": answers})
+    alone = fitline.fit("y ~ x", {"x": DECAYS.x, "y": answers[4]})
+    assert table.params["x"][4] == pytest.approx(alone.params["x"])
+    assert table[4].classes == [False, True]
+
+
 def test_a_table_pickles():
     table = fit_many(DECAYS.formula, {"x": DECAYS.x, "y": DECAYS.draw(20)[1]})
     copy = pickle.loads(pickle.dumps(table))
@@ -121,6 +129,7 @@ def test_a_table_pickles():
         (lines([np.nan]), {"by": "key"}, "No row has a value"),
         (lines([1, 2]) | {"key": [1, 2]}, {"by": "key"}, "one value for each row"),
         ({"x": X, "y": np.ones((5, 3))}, {}, "curves × points"),
+        ({"x": X, "y": np.ones((5, 2, 2))}, {}, "Reshape it"),
         ({"x": X, "y": np.ones((0, 5))}, {}, "no data"),
         ({"x": X, "y": np.full((20, 5), np.nan)}, {}, "No row can be used"),
     ],

@@ -16,11 +16,15 @@ from fitline.fitting.task import Task, refuse_hopeless, task_for
 from fitline.formula.bound import Formula
 from fitline.many.grouping import group_rows, read_key
 from fitline.notes import Note
-from fitline.tables import Column, Table, as_category
+from fitline.tables import Column, Table, as_category, open_table
 from fitline.tables.columns import from_codes
 from fitline.tables.table import counting_from
 
 _MOST_CELLS_COPIED = 2**25
+_NO_CURVES = (
+    "Say which rows make a curve: give by= (--by) the column that names each row's curve, "
+    "or pass the response as a 2-D array of curves × points."
+)
 
 
 class ColumnTable(Table):
@@ -88,9 +92,11 @@ def read_curves(
     table: Table, formula: Formula, by: tuple[str, ...], options: Options, data: Any = None
 ) -> Curves:
     """`data` is what the table was opened from."""
-    return (
-        _groups_of_rows(table, formula, by, options, data) if by else _rows_of_arrays(table, formula, options)
-    )
+    if by:
+        return _groups_of_rows(table, formula, by, options, data)
+    if not isinstance(data, Mapping):
+        raise DataError(_NO_CURVES)
+    return _rows_of_arrays(table, formula, options, data)
 
 
 def _groups_of_rows(
@@ -112,14 +118,14 @@ def _groups_of_rows(
     return Curves(formula, by, labels, columns, table.notes + notes, edges, positions, table.paths)
 
 
-def _rows_of_arrays(table: Table, formula: Formula, options: Options) -> Curves:
+def _rows_of_arrays(table: Table, formula: Formula, options: Options, data: Mapping[str, Any]) -> Curves:
     roles = roles_of(formula, options.weighting)
-    given = {source: table.read([source])[source] for source in roles.sources.values()}
+    given = {source: _read_array(table, source, data) for source in roles.sources.values()}
     shape = _common_shape({name: column.values.shape for name, column in given.items()})
     borrowed = shape[0] * shape[1] > _MOST_CELLS_COPIED
     flat = {}
     for name, column in given.items():
-        values = np.broadcast_to(column.values, shape if column.values.ndim == 2 else shape[1:])
+        values = np.broadcast_to(column.values, shape[-column.values.ndim :])
         flat[name] = column._replace(values=values.ravel() if borrowed else values.flatten())
     columns = {
         name: column._replace(values=column.values.reshape(shape[-given[column.name].values.ndim :]))
@@ -128,12 +134,23 @@ def _rows_of_arrays(table: Table, formula: Formula, options: Options) -> Curves:
     return Curves(formula, (), range(shape[0]), columns, list(table.notes), borrowed=borrowed)
 
 
+def _read_array(table: Table, name: str, data: Mapping[str, Any]) -> Column:
+    """Booleans and text are categories, as they are in one curve."""
+    array = data.get(name)
+    if isinstance(array, np.ndarray) and array.ndim > 2:
+        raise DataError(
+            f"{name} has {array.ndim} dimensions. Reshape it to curves × points: for a stack of frames, "
+            f"that is {name}.reshape(len({name}), -1).T."
+        )
+    if isinstance(array, np.ndarray) and array.ndim == 2 and array.dtype.kind in "bU":
+        column = open_table({name: array.ravel()}).read([name])[name]
+        return column._replace(values=column.values.reshape(array.shape))
+    return table.read([name])[name]
+
+
 def _common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
     if all(len(shape) == 1 for shape in shapes.values()):
-        raise DataError(
-            "Say which rows make a curve: give by= (--by) the column that names each row's curve, "
-            "or pass the response as a 2-D array of curves × points."
-        )
+        raise DataError(_NO_CURVES)
     try:
         shape = np.broadcast_shapes(*shapes.values())
     except ValueError:

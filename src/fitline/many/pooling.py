@@ -99,7 +99,8 @@ class Pooled:
 
         joint, figures, members = self.joint, self.joint.separate.figures, self.joint.members
         cost, dof = np.nansum(figures["cost"][members]), int(figures["dof"][members].sum())
-        gain, saved = max(joint.found["cost"][members].sum() - cost, 0.0), self.dof - dof
+        rounding = 1e-24 * joint.found["variation"][members].sum()
+        gain, saved = max(joint.found["cost"][members].sum() - cost - rounding, 0.0), self.dof - dof
         if joint.batch.problem.loss.family == "squared" and joint.options.sigma is None:
             statistic = float(gain / saved / (cost / dof)) if min(saved, dof, cost) > 0 else math.nan
             return Comparison(statistic, (saved, dof), float(fdtrc(saved, dof, statistic)), "F")

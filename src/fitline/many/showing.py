@@ -117,9 +117,7 @@ def _shared(answers: Answers, test: Comparison) -> Iterator[Line | Grid]:
     rows = [(name, *_estimate(answers, name, index)) for name in answers.shared]
     yield Grid(("name", "estimate", "std. error"), rows)
     if np.isnan(test.pvalue):
-        yield Line(
-            "The curves cannot be fitted separately, so there is no test of whether they differ.", "quiet"
-        )
+        yield Line("Too few curves can be fitted separately to test whether they differ.", "quiet")
         return
     chance = f"p = {p_value(test.pvalue)}".replace("= <", "< ")
     yield Line(
