@@ -24,13 +24,11 @@ from fitline.scipy_compat.reporting import convergence_doubts, covariance_of, de
 from fitline.scipy_compat.traced import fit_traced
 from fitline.solvers.newton import LOWER, NOT_FINITE, UPPER
 
-_NOT_FINITE = (
-    "Residuals are not finite in the initial point. Check f, the data and sigma, or give another p0."
-)
+_NOT_FINITE = "Residuals are not finite in the initial point. Check f, the data and sigma, or change p0."
 _NO_COVARIANCE = "Covariance of the parameters could not be estimated"
 _UNDETERMINED = "The data do not determine every parameter, so pcov understates errors. Fix or drop one."
 _NO_SEARCH = (
-    "f cannot be traced, so the fit began from SciPy's default start without a search, and the curve misses a "
+    "f cannot be traced, so the fit began from SciPy's default start without a search. The curve misses a "
     "pattern in the data. Give p0, or write f with NumPy's functions and no branch on a parameter."
 )
 
@@ -121,13 +119,17 @@ def _solve(
     begin = curve.first if traced is None else traced.point.clip(inside[LOWER], inside[UPPER])
     most_steps = options.get("max_nfev") or options.get("maxfev") or 200 * len(start)
     outcome = fit_called(curve, begin, inside, jac, options, most_steps + 1)
-    if needs_start and traced is None and _misses_a_pattern(curve, outcome.point):
+    if needs_start and traced is None and _may_be_local(curve, outcome):
         return outcome._replace(doubts=(_NO_SEARCH,))
     return outcome
 
 
-def _misses_a_pattern(curve: Curve, point: np.ndarray) -> bool:
-    residuals = curve.whitened(curve.values(point) - curve.y)
+def _may_be_local(curve: Curve, outcome: Outcome) -> bool:
+    """Whether the curve misses a pattern. If one step reached it, f is linear and has no other minimum."""
+    costs = outcome.costs
+    if len(costs) > 1 and costs[1] < outcome.cost * (1 + 1e-9) < costs[0]:
+        return False
+    residuals = curve.whitened(curve.values(outcome.point) - curve.y)
     if isinstance(curve.x, np.ndarray) and curve.x.shape == residuals.shape:
         residuals = residuals[order_of(curve.x)]
     return sum_of_squares(residuals) > 1e-8 * curve.magnitude and runs_in_streaks(residuals)

@@ -41,7 +41,7 @@ class Trace:
         raise TypeError("fitline cannot trace this")
 
     def record(self, name: str, operands: tuple[Any, ...]) -> "Tracer":
-        if name not in RULES or len(self.steps) > _MOST_STEPS:
+        if self.refused or name not in RULES or len(self.steps) > _MOST_STEPS:
             self.refuse()
         self.steps.append((name, *map(self._step_for, operands)))
         self.tracers.append(Tracer(self, len(self.steps) - 1))
@@ -105,6 +105,17 @@ class Tracer(NDArrayOperatorsMixin):
 
     def __init__(self, trace: Trace, step: int) -> None:
         self._trace, self._step = trace, step
+
+    def __mul__(self, other: Any) -> "Tracer":
+        """Leaves the raising to a later step: NumPy's matmul of objects crashes if a product raises."""
+        if not self._trace.refused:
+            try:
+                return self._trace.record("multiply", (self, other))
+            except (TypeError, ValueError):
+                self._trace.refused = True
+        return self
+
+    __rmul__ = __mul__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "Tracer":
         options.pop("out", None)  # `y += ...` binds y to what we return
