@@ -62,7 +62,8 @@ def _classes_race(work, rows, columns, classes, target):
     for solver in solvers:
         # On a large table, five epochs of a stochastic solver already take longer than Newton's whole fit.
         steps = 5 if solver.startswith("sag") and rows > 1000 else 100
-        model = LogisticRegression(C=1e20, solver=solver, tol=TOLERANCE, max_iter=steps)
+        no_penalty = 1e20 if solver == "liblinear" else np.inf
+        model = LogisticRegression(C=no_penalty, solver=solver, tol=TOLERANCE, max_iter=steps)
         peers[f"scikit-learn `{solver}`"] = estimator(model, X, y)
     peers["statsmodels"] = statsmodels(sm.Logit if classes == 2 else sm.MNLogit, X, y, {"disp": False})
     if classes == 2:
@@ -126,7 +127,7 @@ def huber():
 
 @benchmark
 def quantile():
-    """scikit-learn's linear programme is left out: it takes many minutes at this size."""
+    """scikit-learn's linear programme is left out: it is meant for far smaller tables."""
     import statsmodels.api as sm
 
     X, y = heavy_tailed()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 import fitline
 
@@ -85,3 +85,15 @@ def test_impossible_folds_are_refused(fit_in_parts):
         fitline.fit("y ~ a", DATA, folds=61)
     with pytest.raises(fitline.FitlineError, match="in memory"):
         fit_in_parts("y ~ a", DATA, folds=5)
+
+
+@pytest.mark.parametrize(("count", "classes"), [(300, 2), (300, 3), (110_000, 2), (110_000, 3)])
+def test_training_scores_agree_with_scikit_learn(count, classes):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=count).round(1)
+    labels = (np.outer(x, range(classes)) + rng.gumbel(size=(count, classes))).argmax(axis=1)
+    fit = fitline.fit("y ~ x", {"x": x, "y": labels}, loss="logistic")
+    chances, scores = fit.predict_proba({"x": x}), fit._record.class_scores
+    auc = roc_auc_score(labels, chances[:, 1] if classes == 2 else chances, multi_class="ovr")
+    assert scores.confusion == confusion_matrix(labels, chances.argmax(axis=1)).tolist()
+    assert (scores.auc, scores.log_loss) == approx((auc, log_loss(labels, chances)))

@@ -66,7 +66,7 @@ def _left_to_fit(problem: Problem, start: np.ndarray) -> Problem | None:
 
 def _sharpen(problem: Problem, start: np.ndarray, ill_conditioned: bool, widths: Widths) -> Solution:
     if ill_conditioned:
-        return _follow(lambda stage, guess: settle(stage, minimise(stage, guess)), problem, start, widths)
+        return _follow(lambda stage, guess: settle(stage, _to_the_end(stage, guess)), problem, start, widths)
     many = problem.source.rows is not None and problem.source.count >= max(MANY_ROWS, 200 * len(start))
     if many and widths is ALL_WIDTHS and problem.loss.family == "quantile" and problem.model.predictor.linear:
         start = _follow(minimise, problem, start, (0.3, 0.03)).point
@@ -74,35 +74,56 @@ def _sharpen(problem: Problem, start: np.ndarray, ill_conditioned: bool, widths:
         solution = _follow(near.minimise, problem, start, (0.01, widths[1]))
         if solution.converged and near.still_hold_at(solution.point):
             return solution
-    return _follow(minimise, problem, start, widths)
+    return _follow(_to_the_end, problem, start, widths)
+
+
+def _to_the_end(stage: Problem, guess: np.ndarray) -> Solution:
+    """A few rows decide the last digits, and hardly show in a large table's cost."""
+    return minimise(stage, guess, tolerance=1e-24)
 
 
 def _follow(solve: Solver, problem: Problem, start: np.ndarray, widths: Widths) -> Solution:
-    (spread, mean), narrowest = _median_and_mean(problem, start, RESIDUAL), 1.01 * widths[1]
-    level = typical_size(problem, start, Y) or spread or 1.0
-    # Most rows may lie on a start that is not the optimum; but wide rounding lets outliers capture a curve.
-    spread = max(spread, 0.01 * (mean if problem.model.predictor.linear else min(mean, level)))
-    level = max(level, 1e-3 * mean) if problem.model.predictor.linear else level
+    (spread, level), narrowest = _scales(problem, start), 1.01 * widths[1]
     width, guess, trusted = max(widths[0] * spread, 1e-11 * level), start, False
     stages: list[Solution] = []
     while True:
         solution = next_stage(solve, replace(problem, scale=width), guess, stages)
         if solution.status == NOT_FINITE:
             return solution
+        if trusted and _is_lost_in_rounding(solution, stages):
+            break
         stages.append(solution)
-        if width <= narrowest * spread:  # unless a wild row had inflated the residuals
-            now = typical_size(problem, solution.point, RESIDUAL)
-            spread = now if now < spread / 2 else spread
-        trusted |= solution.converged and width <= max(max(_TRUSTED, narrowest) * spread, 1e-11 * level)
+        if (
+            width <= max(_TRUSTED, narrowest) * spread
+            and (now := _scales(problem, solution.point)[0]) < spread / 100
+        ):
+            spread = now  # the start was far off
+        trusted |= solution.converged and width <= max(max(_TRUSTED, narrowest) * spread, 1.01e-11 * level)
         if width <= max(narrowest * spread, 1e-13 * level):
             break
         width, guess = width * _SHRINK, ahead(problem, stages, _SHRINK)
     return replace(
-        solution,
+        stages[-1],
         point=ahead(problem, stages, _SHRINK / (1 - _SHRINK)),
         status=CONVERGED if trusted else EXHAUSTED,
         history=joined_history(stages),
     )
+
+
+def _scales(problem: Problem, point: np.ndarray) -> tuple[float, float]:
+    """The size of the residuals, and that of the numbers whose rounding they carry."""
+    median, mean = _median_and_mean(problem, point, RESIDUAL)
+    level = typical_size(problem, point, Y) or median or 1.0
+    # Most rows may lie on a start that is not the optimum. But wide rounding lets outliers capture a curve.
+    if problem.model.predictor.linear:
+        return max(median, 0.01 * mean), max(level, 1e-3 * mean)
+    return max(median, 0.01 * min(mean, level)), level
+
+
+def _is_lost_in_rounding(solution: Solution, stages: list[Solution]) -> bool:
+    """Each stage should change the cost by a tenth as much as the one before."""
+    change, before = solution.cost - stages[-1].cost, stages[-1].cost - stages[-2:][0].cost
+    return not solution.converged or abs(change) > abs(before) / 2
 
 
 def next_stage(solve: Solver, stage: Problem, guess: np.ndarray, stages: list[Solution]) -> Solution:

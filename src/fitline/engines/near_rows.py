@@ -32,11 +32,13 @@ class NearRows:
 
         def summarise(point: np.ndarray, with_curvature: bool) -> np.ndarray:
             summary = near.summarise(point, with_curvature)
-            summary[: len(self.far)] += self.far
+            summary[GRADIENT : len(self.far)] += self.far[GRADIENT:]
             summary[COST] += self.far[GRADIENT:] @ (point - self.origin)
             return summary
 
-        return descend(summarise, start, stage.constraints, controls_for(stage, 1e-24, 100))
+        solution = descend(summarise, start, stage.constraints, controls_for(stage, 1e-24, 100))
+        solution.history.cost[:] += self.far[COST]  # left out until now, as it would only add rounding
+        return solution
 
     def still_hold_at(self, point: np.ndarray) -> bool:
         """A far row that has crossed costs more than was assumed."""

@@ -104,7 +104,7 @@ class Cone:
         return None
 
     def distance(self, point: np.ndarray, direction: np.ndarray, margin: float) -> tuple[float, int]:
-        """How far along `direction` the least margin that it moves is `margin`, and how many rows it moves."""
+        """How far to go until the least margin that `direction` moves is `margin`; and the rows moved."""
         problem = self.problem
         now = evaluator(problem, point, *_margins(problem.loss))
         measure = partial(_distance, now, self._changes(direction), margin)
@@ -119,7 +119,7 @@ class Cone:
     def _short_margins(self, part: Problem, direction: np.ndarray, enough: float) -> np.ndarray:
         """The derivatives of the least margins, among those that the span can move."""
         model, loss, most = part.model, part.loss, 100 + 4 * len(self.basis)
-        mixture = np.random.default_rng(0).normal(size=len(self.basis))  # moves all that can move
+        mixture = np.random.default_rng(0).normal(size=len(self.basis))  # moves all that can
         anywhere = self._changes(mixture / np.linalg.norm(mixture) @ self.basis @ self.axes)
         signs = evaluator(part, direction, *(derivative(m, by) for m in _margins(loss) for by in loss.scores))
         gather = partial(_least, model, self._changes(direction), anywhere, signs, enough, most)

@@ -20,7 +20,7 @@ from fitline.solvers.newton import CONVERGED, L1, L2, LOWER, NOT_FINITE, UPPER
 _STEPS = 60  # each takes a separated row's margin up by 1 or more
 _CERTAIN = 25.0  # the margin of a row that no longer bears on the other coefficients
 _NEAREST = math.log(99)  # the margin of the rows nearest to a boundary that separates them all
-_MOST_OPEN_DIRECTIONS = 40
+_MOST_LEVELS_SAMPLED = 100
 _ADVICE = "Predictions are usable. For finite estimates, add rows or a penalty such as l2=0.01."
 
 
@@ -32,16 +32,14 @@ def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> 
         solution = solve(problem, start)
         return _curved_boundary(problem, solution) if problem.loss.family == "classes" else solution
 
-    # Classes that overlap in a sample overlap in the table.
-    enough = max(2000, 20 * len(start))
-    part = problem.on_sample(enough) if problem.source.count > 10 * enough else problem
+    # Classes that overlap in a sample overlap in the table. But it has few rows of each of many levels.
+    enough, predictor = max(2000, 20 * len(start)), problem.model.predictor
+    whole = (
+        problem.source.count <= 10 * enough or predictor.width - len(predictor.dense) > _MOST_LEVELS_SAMPLED
+    )
+    part = problem if whole else problem.on_sample(enough)
     trial = minimise_from_afar(part, start, _STEPS)
-    if part is not problem and _open_directions(part, trial) > _MOST_OPEN_DIRECTIONS and trial.cost > 1e-6:
-        part, trial = (
-            problem,
-            minimise_from_afar(problem, start, _STEPS),
-        )  # the sample has too few of many levels
-    overlaps = trial.status == NOT_FINITE or (trial.converged and not _open_directions(part, trial))
+    overlaps = trial.status == NOT_FINITE or (trial.converged and _is_firm(part, trial))
     if not overlaps and (limit := _limit(problem, start, part, trial)):
         return limit
     if part is problem and trial.converged:
@@ -49,13 +47,11 @@ def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> 
     return solve(problem, start)
 
 
-def _open_directions(problem: Problem, trial: Solution) -> int:
-    """How many pivots of the curvature are tiny: along a separating direction it dies away."""
-    pivots = np.diagonal(trial.root)
-    if problem.model.to_user is None:  # its columns may be in any units
-        return len(pivots)
-    tiny = pivots**2 * problem.magnitude > 1e4 * problem.source.count
-    return int(np.count_nonzero(tiny if trial.inflation < math.inf else tiny | (pivots == 0)))
+def _is_firm(problem: Problem, trial: Solution) -> bool:
+    """Whether no pivot of the curvature is tiny, as it becomes along a separating direction."""
+    if problem.model.to_user is None or trial.inflation == math.inf:  # only terms have scaled columns
+        return False
+    return bool(np.diagonal(trial.root).max() ** 2 * problem.magnitude < 1e4 * problem.source.count)
 
 
 def _limit(problem: Problem, start: np.ndarray, part: Problem, trial: Solution) -> Solution | None:
