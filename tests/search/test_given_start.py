@@ -62,6 +62,8 @@ def test_a_redundant_formula_is_no_failure_of_the_start():
     [
         ({}, (2, 0.7, 1)),
         ({"a": -2}, (-2, 0.7, 1 - np.pi)),
+        ({"a": 2, "w": 0.7, "p": -2}, (2, 0.7, 1)),
+        ({"a": 2, "w": 2.2, "p": 3}, (2, 0.7, 1)),
         ({"p": 7}, (2, 0.7, 1 + 2 * np.pi)),
         ({"w": -0.7}, (2, -0.7, np.pi - 1)),
         ({"w": 0.7 + 2 * np.pi}, (2, 0.7 + 2 * np.pi, 1)),
@@ -89,3 +91,16 @@ def test_like_terms_are_in_order(start, centres):
     found = fitline.fit("y ~ gaussian(x) + gaussian(x)", TWO_PEAKS, start=start).params
     assert (found["center_1"], found["center_2"]) == pytest.approx(centres, abs=0.1)
     assert min(found.values()) > 0
+
+
+@pytest.mark.parametrize("search", [True, False])
+def test_a_width_does_not_stay_on_a_bound_where_its_slope_vanishes(search):
+    x = np.array([-32.0, -16, -8, 4, 4, 8, 16, 32])
+    fit = fitline.fit(
+        "y ~ h + (t - s)/2*(x - m) + (s + t)/2*sqrt((x - m)^2 + c^2/4)",
+        {"x": x, "y": -5 + 1.2 * (x + 1) - 0.8 * np.hypot(x + 1, 9.5 / 2)},
+        start={"s": -0.83, "t": 1.33, "m": 1, "h": -4, "c": 0.5},
+        bounds={"c": (0, 10), "s": (-3, 0), "t": (0, 3), "m": (-2, 3), "h": (-10, 0)},
+        search=search,
+    )
+    assert fit.params["c"] == pytest.approx(9.5)

@@ -48,7 +48,7 @@ def natural(land: Landscape, point: np.ndarray, start: np.ndarray) -> np.ndarray
 
 def may_have_strayed(structure: Structure, point: list[float], start: list[float]) -> bool:
     """A quick test of whether an equivalent point could be nearer to the start."""
-    for j in structure.nonlinear:
+    for j in structure.nonlinear + structure.amplitudes if structure.waves else structure.nonlinear:
         if point[j] * start[j] < 0:
             return True
     for wave in structure.waves:
@@ -122,25 +122,27 @@ def _aliases(land: Landscape, wave: Wave, point: np.ndarray, given: dict[int, fl
 
 def _oddness(land: Landscape, point: np.ndarray, given: dict[int, float]) -> tuple[float, ...]:
     """Lower is more natural. Each entry matters only where those before it tie."""
-    structure, values = land.structure, point.tolist()
-    phases = {wave.phase for wave in structure.waves}
+    structure, values, model = land.structure, point.tolist(), land.problem.model
+    phases = {wave.phase for wave in structure.waves if wave.phase is not None}
+    wanted = {j: value for j, value in given.items() if j in structure.free and j not in phases}
     distance = sum(
-        abs(values[j] - value) / (1.0 if j in phases else abs(values[j]) + abs(value) or 1.0)
-        for j, value in given.items()
-        if j in structure.free
+        abs(values[j] - value) / (abs(values[j]) + abs(value) or 1.0) for j, value in wanted.items()
     )
-    advances = [
-        np.ptp(land.problem.model.values((wave.angle,), land.rows, point[:-1])) for wave in structure.waves
-    ]
+    angles = (model.values((wave.angle,), land.rows, point[:-1]) for wave in structure.waves)
     leads = [pairs[0] for pairs in structure.swaps]
     return (
         sum(
-            (values[j] - values[k]) * (given[j] - given[k]) < 0 for j, k in leads if j in given and k in given
+            (values[j] - values[k]) * (wanted[j] - wanted[k]) < 0 for j, k in leads if {j, k} <= wanted.keys()
         ),
+        sum(values[j] * value < 0 for j, value in wanted.items()),
         round(distance, 6),
-        float(f"{sum(advances):.6g}"),
+        _rounded(sum(map(np.ptp, angles))),
         sum(values[j] < 0 for j in structure.nonlinear if j not in phases),
         sum(values[j] < 0 for j in structure.linear),
         sum(values[j] > values[k] for j, k in leads),
-        float(f"{sum(abs(values[j]) for j in phases if j is not None):.9g}"),
+        _rounded(sum(abs(values[j] - given.get(j, 0.0)) for j in phases)),
     )
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.7g}")

@@ -79,9 +79,9 @@ def _patience(land: Landscape, doubtful: bool, agreeing: int) -> int:
     """How many rounds in a row must bring nothing better."""
     structure = land.structure
     size = len(structure.nonlinear)
-    if doubtful:
-        return min(10, 2 * size + bool(structure.waves))
     rugged = bool(structure.swaps or structure.waves or structure.kinks)
+    if doubtful or (rugged and land.rows.count < 5 * len(structure.free)):  # too few rows to show a pattern
+        return min(10, 2 * size + bool(structure.waves))
     return rugged + (size > 3) + (agreeing < 3)
 
 

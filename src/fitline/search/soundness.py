@@ -5,7 +5,7 @@ import numpy as np
 from fitline.inference.residuals import NORMAL_MAD
 from fitline.search.landscape import Landscape
 
-_SPIKE = 0.999  # of a term's whole effect, in one row
+_SPIKE = 0.95  # of a term's whole effect, in one row
 _CANCELLING = 1.3  # the terms' own sums of squares over their total's: 1 if they are unrelated
 _FAINT = 40  # noise variances: the best of very many shapes can explain nearly as much by chance
 

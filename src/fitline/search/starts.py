@@ -1,10 +1,11 @@
 """From no start, or part of one, to the minimum in its natural form."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from fitline.engines.conditioning import settle
+from fitline.engines.conditioning import on_bound, settle
 from fitline.engines.minimise import minimise_from_afar
 from fitline.engines.problem import Problem, Solution
 from fitline.errors import listed
@@ -72,11 +73,29 @@ def _sample_sufficed(land: Landscape, point: np.ndarray) -> bool:
 def local_minimum(problem: Problem, point: np.ndarray) -> Solution:
     """The settled minimum that `point` leads to, on all the rows."""
     predictor, point = problem.model.predictor, problem.within_bounds(point)
-    if predictor.linear or not predictor.kinked or not (jumps := structure_of(problem).jumps):
-        return settle(problem, minimise_from_afar(problem, point))
-    names = tuple(problem.model.names[j] for j in jumps)
-    remark = f"No standard error for {listed(names)}: a jump fits as well anywhere between the same two rows."
-    return replace(local_minimum(problem.holding(np.array(jumps)), point), unbounded=names, remarks=(remark,))
+    if not predictor.linear and predictor.kinked and (jumps := structure_of(problem).jumps):
+        names = tuple(problem.model.names[j] for j in jumps)
+        remark = f"No standard error for {listed(names)}: a jump fits as well anywhere between two rows."
+        return replace(
+            local_minimum(problem.holding(np.array(jumps)), point), unbounded=names, remarks=(remark,)
+        )
+    solution = minimise_from_afar(problem, point)
+    if solution.inflation == math.inf and not predictor.linear:
+        solution = _off_flat_bounds(problem, solution, point)
+    return settle(problem, solution)
+
+
+def _off_flat_bounds(problem: Problem, solution: Solution, start: np.ndarray) -> Solution:
+    """A step can pin a width on its bound at 0, where its slope vanishes, so that it never leaves."""
+    stuck = on_bound(problem, solution.point) & (solution.point != start)
+    if stuck.any():
+        stuck &= [
+            slope.magnitude == 0 for slope in problem.spreads(solution.point, *problem.model.predictor.dense)
+        ]
+    if not stuck.any():
+        return solution
+    again = minimise_from_afar(problem, np.where(stuck, start, solution.point))
+    return again if is_lower(problem, again, solution) else solution
 
 
 def in_natural_form(problem: Problem, solution: Solution, start: np.ndarray) -> Solution:
