@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
+from statsmodels.stats.stattools import durbin_watson
 
 import fitline
 from fitline.engines.problem import curvature_of, gradient_of
@@ -12,6 +13,7 @@ from fitline.fitting.options import Options
 from fitline.fitting.task import pose
 from fitline.formula.expression import column, node, number
 from fitline.kernels.rows import Rows
+from fitline.kernels.streaks import find_streaks
 from fitline.kernels.tape import assemble
 
 RNG = np.random.default_rng(0)
@@ -113,3 +115,15 @@ def test_derivatives_hold_at_their_edges(formula, truth, curve):
     fit = fitline.fit(formula, {"x": x, "y": curve(x)}, start=start, search=False)
     assert fit.converged
     assert fit.params == pytest.approx(truth, rel=1e-10)
+
+
+@given(st.integers(8, 300))
+def test_the_streak_statistic_is_durbin_and_watsons(count):
+    residuals = np.random.default_rng(count).normal(size=(3, count)) + [[0], [0], [30]] * np.sin(
+        np.arange(count) / 9
+    )
+    streak, patterned = find_streaks(residuals)
+    np.testing.assert_allclose(
+        streak, (1 - durbin_watson(residuals, axis=1) / 2) * np.sqrt(count), atol=1e-12
+    )
+    assert patterned[2] or count < 12

@@ -8,14 +8,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from families import FAMILIES, long_table
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import fitline
 from fitline import DataError, FitlineError, fit_many
-from fitline.inference.residuals import runs_in_streaks
 from fitline.many import curves as reading
-from fitline.many.screens import find_streaks
 
 DECAYS = FAMILIES["decays"]
 X = np.arange(5.0)
@@ -146,13 +142,3 @@ def test_one_curve_with_an_undefined_term_stops_no_other():
     assert np.flatnonzero(~table.converged).tolist() == [6]
     with pytest.raises(DataError, match="infinite or undefined in data row 4"):
         table[6]
-
-
-@settings(max_examples=30)
-@given(st.integers(2, 200), st.integers(0, 1000))
-def test_the_screen_for_streaks_is_that_of_a_single_fit(count, seed):
-    random = np.random.default_rng(seed)
-    residuals = random.standard_t(3, (50, count)) + np.sin(np.arange(count) / 3) * random.uniform(
-        0, 4, (50, 1)
-    )
-    assert find_streaks(residuals)[1].tolist() == list(map(runs_in_streaks, residuals))

@@ -19,19 +19,15 @@ from fitline.formula.expression import ZERO, Expr, column, leaves, total
 from fitline.formula.losses import SCALE, Loss
 from fitline.kernels.rows import NO_VECTOR, Rows
 from fitline.kernels.summary import COST
-from fitline.solvers.newton import EPSILON, HELD, L1, L2, LOWER, NOT_FINITE, UPPER
+from fitline.solvers.newton import EPSILON, HELD, LOWER, NOT_FINITE, UPPER
 
-_SAFE_INFLATION = 1e7  # leaves nine digits in the standard errors
+SAFE_INFLATION = 1e7  # leaves nine digits in the standard errors
 _QR_BLOCK = 4096
 
 
 def settle(problem: Problem, solution: Solution) -> Solution:
     """The solution to full accuracy, with its null space. A well-conditioned one is returned as it is."""
-    if (
-        solution.inflation < _SAFE_INFLATION
-        or solution.status == NOT_FINITE
-        or problem.constraints[[L1, L2]].any()
-    ):
+    if solution.inflation < SAFE_INFLATION or solution.status == NOT_FINITE or problem.penalised:
         return solution
     for _ in range(4):
         before, solution = solution.cost, _in_orthonormal_basis(problem, solution)

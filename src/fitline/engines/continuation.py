@@ -17,7 +17,7 @@ from fitline.engines.scores import Solver, offset_of
 from fitline.formula.expression import Expr, column
 from fitline.formula.losses import RESIDUAL, Y, depends_on_residual_alone
 from fitline.kernels.rows import Rows
-from fitline.solvers.newton import CONVERGED, EXHAUSTED, L1, L2, LOWER, NOT_FINITE, UPPER
+from fitline.solvers.newton import CONVERGED, EXHAUSTED, LOWER, NOT_FINITE, UPPER
 
 Widths = tuple[float, float]  # the first and the last, as shares of the typical residual
 
@@ -55,7 +55,7 @@ def sharpen(
 def _left_to_fit(problem: Problem, start: np.ndarray) -> Problem | None:
     """The fit of the start's residuals, where they are small: the widths can then go below y's rounding."""
     rows, predictor = problem.source.rows, problem.model.predictor
-    limited = np.isfinite(problem.constraints[[LOWER, UPPER]]).any() or problem.constraints[[L1, L2]].any()
+    limited = np.isfinite(problem.constraints[[LOWER, UPPER]]).any() or problem.penalised
     if rows is None or limited or not predictor.linear or not depends_on_residual_alone(problem.loss):
         return None
     if typical_size(problem, start, Y) < 30 * typical_size(problem, start, RESIDUAL):

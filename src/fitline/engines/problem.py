@@ -47,6 +47,10 @@ class Problem:
         """Whether one Newton step solves it."""
         return self.loss.family == "squared" and self.model.predictor.linear
 
+    @property
+    def penalised(self) -> bool:
+        return np.count_nonzero(self.constraints[L1 : L2 + 1]) > 0
+
     def inputs(self, point: np.ndarray) -> np.ndarray:
         return np.concatenate((point, self.model.settings, (self.scale,)))
 

@@ -38,7 +38,7 @@ def record_of(task: Task, solution: Solution) -> Record:
     )
     root, error_dof = covariance_root(problem, solution, statistics, known_noise)
     user_root = model.user_values(root)
-    errors = np.sqrt(np.einsum("ij,ij->j", user_root, user_root))
+    errors = np.sqrt(np.vecdot(user_root.T, user_root.T))
 
     notes = [*dataset.notes, *solution.notes]
     if len(solution.null_space):

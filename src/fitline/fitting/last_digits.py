@@ -10,7 +10,7 @@ from fitline.kernels.doubled import doubled_gradient
 from fitline.kernels.simd import WIDTH
 from fitline.kernels.summary import padded
 from fitline.models.design import Design
-from fitline.solvers.newton import EPSILON, L1, L2
+from fitline.solvers.newton import EPSILON
 
 _MOST_CELLS = 1_000_000  # with more, rounding is far below any standard error
 
@@ -19,9 +19,7 @@ def refined_values(problem: Problem, solution: Solution, design: Design, offset:
     """The user's coefficients, by iterative refinement where plain arithmetic leaves under 13 digits."""
     model, rows = problem.model, problem.source.rows
     values = model.user_values(solution.point)
-    plain = (
-        problem.quadratic and not model.predictor.categories and not problem.constraints[L1 : L2 + 1].any()
-    )
+    plain = problem.quadratic and not model.predictor.categories and not problem.penalised
     if not plain or rows is None or rows.count * model.size > _MOST_CELLS:
         return values
     reach = math.sqrt(solution.inflation * abs(solution.cost) + problem.magnitude)

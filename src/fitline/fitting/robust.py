@@ -21,7 +21,7 @@ from fitline.inference.residuals import NORMAL_MAD, order_of
 from fitline.kernels.rows import Rows
 from fitline.notes import Note
 from fitline.search import find_minimum
-from fitline.solvers.newton import CONVERGED, EXHAUSTED, L1, L2, NOT_FINITE
+from fitline.solvers.newton import CONVERGED, EXHAUSTED, NOT_FINITE
 
 HUBER = read_loss("huber")
 _MOST_ROUNDS, _SECANT_ROUNDS = 200, 25
@@ -139,7 +139,7 @@ def _starts(problem: Problem, start: np.ndarray, search: bool) -> Iterator[Start
         notes = tuple(note for note in found.notes if note.code == "start_improved")
         tamed = _at_own_scale(replace(problem, loss=HUBER), found.point, _ROUGH).point
         yield Start(tamed, notes)
-        if search and not problem.constraints[L1 : L2 + 1].any():
+        if search and not problem.penalised:
             yield Start(_best_of_subsets(squared, tamed), notes)
 
 

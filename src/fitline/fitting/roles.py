@@ -97,6 +97,9 @@ def classes_of(
     if levels in ((0,), (1,)) and positive is None:  # a cost can be worked out, though no boundary can
         kind = type(levels[0])
         return (kind(0), kind(1)), np.array([float(levels[0])])
+    if len(levels) == 1 and levels[0] in (0, 1) and positive is None:  # its cost is defined, though no fit is
+        kind = type(levels[0])
+        return (kind(0), kind(1)), np.array([float(levels[0])])
     if len(levels) < 2:
         raise DataError(f"{name} has only one class ({levels[0]}), so there is no boundary to find.")
     if len(levels) > 2:

@@ -15,7 +15,7 @@ from fitline.formula.expression import ONE, leaves
 from fitline.formula.losses import F, Y
 from fitline.inference.covariance import design_of
 from fitline.notes import Note
-from fitline.solvers.newton import CONVERGED, L1, L2, LOWER, NOT_FINITE, UPPER
+from fitline.solvers.newton import CONVERGED, LOWER, NOT_FINITE, UPPER
 
 _STEPS = 60  # each takes a separated row's margin up by 1 or more
 _CERTAIN = 25.0  # the margin of a row that no longer bears on the other coefficients
@@ -26,7 +26,7 @@ _ADVICE = "Predictions are usable. For finite estimates, add rows or a penalty s
 
 def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> Solution:
     """What `solve` finds, if there is a minimum to find."""
-    if problem.constraints[L1 : L2 + 1].any():
+    if problem.penalised:
         return solve(problem, start)
     if not problem.model.predictor.linear:
         solution = solve(problem, start)

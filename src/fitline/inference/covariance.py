@@ -15,7 +15,7 @@ from fitline.engines.scores import offset_of
 from fitline.formula.expression import ONE, ZERO, Expr, total
 from fitline.formula.losses import RESIDUAL, SCALE, F, read_loss, rounded, true_curvature
 from fitline.inference.record import Statistics
-from fitline.solvers.newton import L1, L2, LOWER, UPPER
+from fitline.solvers.newton import LOWER, UPPER
 
 
 def covariance_root(
@@ -23,9 +23,8 @@ def covariance_root(
 ) -> tuple[np.ndarray, float]:
     """R with covariance RᵀR, and the degrees of freedom of the t distribution that goes with it."""
     family, root, dof = problem.loss.family, solution.root, statistics.dof
-    undefined = np.full((1, len(solution.point)), math.nan)
-    if problem.constraints[L1 : L2 + 1].any() or np.isnan(root[:1]).any():  # NaN: it is at no minimum
-        return undefined, math.inf
+    if problem.penalised or math.isnan(root.item(0)):  # NaN: it is at no minimum
+        return np.full((1, len(solution.point)), math.nan), math.inf
     if family in ("classes", "counts"):  # the cost is minus the log-likelihood
         return root, math.inf
     if family == "squared":
@@ -34,7 +33,7 @@ def covariance_root(
         )
     method = {"robust": _robust_root, "quantile": _quantile_root, "custom": _custom_root}[family]
     found = method(problem, solution.point, dof) if dof > 0 else None
-    return undefined if found is None else found, dof
+    return np.full((1, len(solution.point)), math.nan) if found is None else found, dof
 
 
 def design_of(problem: Problem, point: np.ndarray) -> Solution:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -37,10 +38,17 @@ def outliers(problem: Problem, solution: Solution) -> tuple[np.ndarray, int]:
     return (worst, found) if found <= most else _NONE
 
 
-def _usual_size(sizes: np.ndarray) -> float:
-    """The standard deviation that their median implies. It reorders them."""
-    sizes.partition(len(sizes) // 2)
-    return sizes.item(len(sizes) // 2) / NORMAL_MAD
+def _usual_size(sizes: np.ndarray) -> Any:
+    """The standard deviation that their median implies, along the last axis. It reorders them."""
+    middle = sizes.shape[-1] // 2
+    sizes.partition(middle)
+    return sizes.T[middle] / NORMAL_MAD
+
+
+def suspect_size(sizes: np.ndarray, cost: Any) -> Any:
+    """A wild row drags the curve with it, so besides a large residual, one with half the cost is suspect."""
+    reach = math.sqrt(2 * math.log(sizes.shape[-1])) + 1.2
+    return np.minimum(reach * _usual_size(sizes), (cost / 2) ** 0.5)
 
 
 def _by_refitting(problem: Problem, solution: Solution, most: int) -> tuple[np.ndarray, int]:
@@ -49,10 +57,7 @@ def _by_refitting(problem: Problem, solution: Solution, most: int) -> tuple[np.n
     residuals = standardised(problem, solution, rows)
     sizes = np.abs(residuals)
     largest = sizes.item(sizes.argmax())
-    # A wild row drags the curve with it, so one that holds half the cost is a suspect too.
-    limit = min(
-        (math.sqrt(2 * math.log(rows.count)) + 1.2) * _usual_size(sizes), math.sqrt(solution.cost / 2)
-    )
+    limit = suspect_size(sizes, solution.cost)
     if largest <= limit:
         return _NONE
     suspects = np.flatnonzero(np.abs(residuals) > limit)

@@ -87,18 +87,18 @@ def interval(record: Record, rows: Rows, kind: str, level: float) -> tuple[np.nd
     scores, errors = evaluate(record, rows, (F,))[0], score_errors(record, rows)
     if kind == "prediction" and loss.family == "counts":
         return _count_interval(
-            _mean_of(record, scores), errors if loss.means == (F,) else errors * np.exp(scores), level
+            mean_of(record, scores), errors if loss.means == (F,) else errors * np.exp(scores), level
         )
     if kind == "prediction":
         errors = np.hypot(errors, _noise(record, rows))
     reach = critical_value(level, record.error_dof) * errors
-    return _mean_of(record, scores - reach), _mean_of(record, scores + reach)
+    return mean_of(record, scores - reach), mean_of(record, scores + reach)
 
 
 _INSTEAD = {"classes": "Use predict_proba.", "quantile": "Fit a low and a high quantile instead."}
 
 
-def _mean_of(record: Record, scores: np.ndarray) -> np.ndarray:
+def mean_of(record: Record, scores: np.ndarray) -> np.ndarray:
     if record.loss.means == (F,):
         return scores
     return Rows({"f": scores}, len(scores)).values((substitute(record.loss.means[-1], {F: column("f")}),))[0]

@@ -1,6 +1,5 @@
 """Whether the residuals show a pattern that the curve has missed."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -9,11 +8,12 @@ from fitline.engines.problem import Problem, Solution
 from fitline.formula.expression import ONE, Expr
 from fitline.formula.losses import F, Loss, depends_on_residual_alone
 from fitline.kernels.rows import Rows
+from fitline.kernels.streaks import find_streaks
 from fitline.solvers.newton import EPSILON
 
 NORMAL_MAD = 0.6745  # the median of |r| when r is standard normal
 _ROWS_EXAMINED = 4096
-_MOST_COLUMNS_EXAMINED = 4
+MOST_COLUMNS_EXAMINED = 4
 
 
 @lru_cache(maxsize=256)
@@ -56,7 +56,7 @@ def _find_pattern(problem: Problem, solution: Solution) -> str | None:
         residuals = np.sign(residuals) - np.sign(residuals).mean()
     elif family == "robust":  # a wild row must not hide a pattern, and skewed noise is none
         residuals = np.sign(residuals - np.median(residuals))
-    for name in columns if len(columns) <= _MOST_COLUMNS_EXAMINED else ():
+    for name in columns if len(columns) <= MOST_COLUMNS_EXAMINED else ():
         if runs_in_streaks(residuals[order_of(rows.column(name))]):
             return name
     if len(columns) > 1 and runs_in_streaks(residuals[order_of(problem.values(rows, solution.point, F)[0])]):
@@ -78,17 +78,4 @@ def _shuffle(count: int) -> np.ndarray:
 
 
 def runs_in_streaks(residuals: np.ndarray) -> bool:
-    """Whether neighbours are alike beyond chance (von Neumann's test) and by enough to matter."""
-    count, energy = len(residuals), residuals.dot(residuals)
-    if count < 8 or not 0 < energy < math.inf:
-        return False
-    steps = residuals[1:] - residuals[:-1]
-    correlation = 1 - steps.dot(steps) / (2 * energy)
-    if correlation < 0.25 or correlation < 3.2 * math.sqrt((count - 2) / (count * count - 1)) * (
-        1 - 2 / count
-    ):
-        return False
-    products = residuals[1:] * residuals[:-1] / energy
-    return bool(
-        products.sum() > min(3.0, 0.4 * math.sqrt(count)) * np.linalg.norm(products)
-    )  # and not for one pair
+    return find_streaks(residuals[None]).item(1) > 0

@@ -13,7 +13,6 @@ from fitline.formula.expression import ONE, Expr, column
 from fitline.formula.losses import SCALE, Y
 from fitline.inference.record import ClassScores, Statistics
 from fitline.kernels.rows import Rows, Spread
-from fitline.solvers.newton import L1, L2
 
 _MOST_ROWS_RANKED = 100_000
 _BINS = 2**16
@@ -32,7 +31,7 @@ def statistics_of(
     count, family, weight, point = problem.source.count, problem.loss.family, problem.weight, solution.point
     dof = count - rank
     cost = solution.cost
-    if problem.constraints[L1 : L2 + 1].any():
+    if problem.penalised:
         cost = problem.spreads(point, weight * problem.loss.value)[0].total
     if family == "squared":
         rss = cost

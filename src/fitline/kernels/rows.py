@@ -95,7 +95,11 @@ class Rows:
         if values.dtype != np.float64 or values.shape[-1] < self.stop:
             raise TypeError(f"{name} must hold {self.stop} float64 values")
         strides = values.strides
-        place = self._places[name] = (values.ctypes.data, strides[-1], strides[0] if values.ndim == 2 else 0)
+        place = self._places[name] = (
+            values.__array_interface__["data"][0],
+            strides[-1],
+            strides[0] if values.ndim == 2 else 0,
+        )
         return place
 
     def values(

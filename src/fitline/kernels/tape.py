@@ -37,7 +37,7 @@ def assemble(outputs: tuple[Expr, ...], inputs: tuple[Expr, ...] = (), scratch: 
     constants = [expr for expr in parts if expr.op == "number"]
     prelude = [expr for expr in parts if expr.args and expr not in varying]
     body = [expr for expr in parts if expr in varying]
-    columns = tuple(dict.fromkeys(expr.value for expr in body if expr.op == "column"))
+    columns = tuple(sorted({expr.value for expr in body if expr.op == "column"}))
 
     scalars = [*inputs, *constants, *prelude]
     offsets = {expr: -WIDTH * (k + 1) for k, expr in enumerate(scalars)}

@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 
+from fitline.engines.conditioning import SAFE_INFLATION
 from fitline.engines.problem import Problem
 from fitline.formula.expression import ONE
-from fitline.inference.residuals import NORMAL_MAD
+from fitline.inference.outliers import suspect_size
+from fitline.inference.residuals import MOST_COLUMNS_EXAMINED, NORMAL_MAD
+from fitline.kernels.streaks import find_streaks
 from fitline.many.stacks import Stack, evaluate, orders_of, reordered
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import CONVERGED, NOT_FINITE
 
 STREAKY = 3.0  # a `streak` that chance seldom reaches
 SINGULAR = 1e11  # of variance inflation
-_MOST_COLUMNS = 4
 _SATURATED = 1e-6
-_SAFE_INFLATION = 1e7
 
 
 def row_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -41,7 +42,6 @@ def examine(problem: Problem, stack: Stack, residuals: np.ndarray, found: np.nda
         found["inflation"][np.abs(residuals).min(axis=1) < _SATURATED] = np.inf
     if family == "counts":
         scaled = scaled / np.sqrt(response - residuals)
-        scaled = np.sign(scaled - np.median(scaled, axis=1, keepdims=True))
     if family != "classes":
         for ordered in _orderings(problem, stack, scaled, response, residuals):
             streak, patterned = find_streaks(ordered)
@@ -53,34 +53,19 @@ def _orderings(
     problem: Problem, stack: Stack, scaled: np.ndarray, response: np.ndarray, residuals: np.ndarray
 ) -> list[np.ndarray]:
     names = problem.model.predictor.columns
-    orderings = [stack.along(name, scaled) for name in names if len(names) <= _MOST_COLUMNS]
+    orderings = [stack.along(name, scaled) for name in names if len(names) <= MOST_COLUMNS_EXAMINED]
     return orderings + ([reordered(scaled, orders_of(response - residuals))] if len(names) > 1 else [])
 
 
-def find_streaks(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `streak`, and what `runs_in_streaks` would say of it."""
-    count, lagged = residuals.shape[1], row_dots(residuals[:, 1:], residuals[:, :-1])
-    correlation = (lagged + (residuals[:, 0] ** 2 + residuals[:, -1] ** 2) / 2) / row_dots(
-        residuals, residuals
-    )
-    chance = math.sqrt((count - 2) / (count * count - 1)) * (1 - 2 / count) if count >= 8 else math.inf
-    alike = (correlation >= max(0.25, 3.2 * chance)) & (lagged > 0)
-    products = residuals[alike, 1:] * residuals[alike, :-1] / lagged[alike, None]
-    alike[alike] = min(3.0, 0.4 * math.sqrt(count)) * np.sqrt(row_dots(products, products)) < 1
-    return correlation * math.sqrt(count), alike
-
-
 def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.ndarray:
-    """The points that `inference.residuals.outliers` would try leaving out."""
-    sizes, middle = np.abs(residuals) * np.sqrt(stack.values(problem.weight)), stack.points // 2
-    usual = np.partition(sizes, middle, axis=1)[:, middle] / NORMAL_MAD
-    reach = math.sqrt(2 * math.log(stack.points)) + 1.2
-    return sizes > np.minimum(reach * usual, np.sqrt(row_dots(sizes, sizes) / 2))[:, None]
+    """The points that the test for outliers would try leaving out."""
+    sizes = np.abs(residuals) * np.sqrt(stack.values(problem.weight))
+    return sizes > suspect_size(sizes.copy(), row_dots(sizes, sizes))[:, None]
 
 
 def is_regular(found: np.ndarray | dict[str, np.ndarray]) -> np.ndarray:
     """Whether a minimum was reached that needs no settling."""
-    return (found["status"] == CONVERGED) & (found["inflation"] < _SAFE_INFLATION)
+    return (found["status"] == CONVERGED) & (found["inflation"] < SAFE_INFLATION)
 
 
 def significance(found: np.ndarray, dof: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ def from_codes(name: str, codes: np.ndarray, levels: Sequence[Any]) -> Column:
     """A category from integer codes (-1 where missing), keeping the levels that occur."""
     occurs = np.zeros(len(levels) + 1, bool)
     occurs[codes] = True
-    kept = tuple(level for level, found in zip(levels, occurs.tolist(), strict=False) if found)
+    kept = tuple(levels[code] for code in np.flatnonzero(occurs[:-1]).tolist())
     return Column(name, renumber(codes, np.cumsum(occurs[:-1]) - 1), "category", kept)
 
 
@@ -60,6 +60,8 @@ def as_category(column: Column) -> Column:
         return column
     if column.values.ndim != 1:
         raise DataError(f"{column.name} is a block of columns, so it cannot be a category. Pass one column.")
+    if column.kind == "number" and (whole := _small_whole_numbers(column.values)) is not None:
+        return from_codes(column.name, whole, range(whole.max() + 1))
     distinct, codes = np.unique(column.values, return_inverse=True)
     distinct = distinct[~np.isnan(distinct)]
     if column.precision > EPSILON:  # a float32 0.1 is the level 0.1
@@ -67,6 +69,14 @@ def as_category(column: Column) -> Column:
     label = days_to_text if column.kind == "date" else plain_number
     levels = tuple(map(label, distinct.tolist()))
     return Column(column.name, renumber(codes, np.arange(len(levels))), "category", levels)
+
+
+def _small_whole_numbers(values: np.ndarray) -> np.ndarray | None:
+    """They can serve as codes at once, which spares sorting a large column."""
+    if not len(values) or not (values.min() >= 0 and values.max() < len(values)):
+        return None
+    whole = values.astype(np.intp)
+    return whole if (whole == values).all() else None
 
 
 def recode(column: Column, levels: Sequence[Any]) -> Column:
