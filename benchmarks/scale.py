@@ -127,7 +127,7 @@ def logistic_with_many_levels():
 def print_growth():
     """A child's peak counts from its parent's size at the fork, so a bare interpreter starts each command."""
     launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     print("| CSV | loss | time | peak memory |\n| --- | --- | --- | --- |")

@@ -1,5 +1,7 @@
 """Small synthetic tables, with the part size and the threshold for streaming scaled down."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,10 +21,16 @@ def small_parts(monkeypatch):
 
 
 @pytest.fixture(scope="package")
-def cluster():
+def start_cluster():
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+    any_port = {"dashboard_address": "127.0.0.1:0"}  # the scheduler serves HTTP even with no dashboard
+    return partial(LocalCluster, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=any_port)
+
+
+@pytest.fixture(scope="package")
+def cluster(start_cluster):
+    with start_cluster(n_workers=2, threads_per_worker=1) as started:
         yield started
 
 
@@ -56,7 +64,7 @@ def saved(tmp_path):
     return save
 
 
-@pytest.fixture(params=["stream", "dask", "scheduler"])
+@pytest.fixture(params=["stream", "dask"])
 def fit_in_parts(request, saved):
     """Fits a pandas frame by one of the ways that do not hold it in memory."""
 

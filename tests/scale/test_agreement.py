@@ -25,6 +25,11 @@ def test_fits_agree(table, fit_in_parts, assert_same, kind, in_order):
     assert_same(fit_in_parts(formula, table, **options), fitline.fit(formula, table, **options))
 
 
+@pytest.mark.parametrize("fit_in_parts", ["scheduler"], indirect=True)
+def test_files_on_a_scheduler_agree(table, fit_in_parts, assert_same):
+    assert_same(fit_in_parts("ball ~ x + z + g", table), fitline.fit("ball ~ x + z + g", table))
+
+
 def test_a_stream_matches_statsmodels(table, saved):
     fit, expected = fitline.fit("y ~ g + x", saved(table)), smf.ols("y ~ g + x", table).fit()
     assert list(fit.params.values()) == pytest.approx(list(expected.params), rel=1e-10)

@@ -10,7 +10,7 @@ import time
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import WorkerPlugin
+from distributed import SchedulerPlugin
 
 import fitline
 from fitline.engines.parted import Parted
@@ -60,6 +60,12 @@ def test_no_scheduler_at_the_address(table, saved, monkeypatch):
             fitline.fit("y ~ x", saved(table), scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
 
 
+def test_a_scheduler_with_no_workers(table, saved, start_cluster, monkeypatch):
+    monkeypatch.setattr("fitline.engines.cluster._SECONDS_TO_CONNECT", 1)
+    with start_cluster(n_workers=0) as empty, pytest.raises(FitlineError, match="has no workers"):
+        fitline.fit("y ~ x", saved(table), scheduler=empty.scheduler_address)
+
+
 def test_a_scheduler_needs_the_extra_and_files(table, saved, cluster, monkeypatch):
     with pytest.raises(FitlineError, match="takes files or a Dask frame"):
         fitline.fit("y ~ x", table, scheduler=cluster.scheduler_address)
@@ -74,29 +80,31 @@ def test_compressed_files_are_read_by_the_workers(table, saved, tmp_path, cluste
     assert_same(fit, fitline.fit("y ~ x + z + g", table))
 
 
-@pytest.mark.parametrize("driving", [False, True], ids=["a helper", "the one that runs the solver"])
-def test_a_worker_killed_mid_fit_changes_nothing(table, client, tmp_path, driving):
-    class DieOnce(WorkerPlugin):
-        passes = 0
+@pytest.mark.parametrize("driving", [False, True], ids=["holds rows", "runs the solver"])
+def test_a_worker_killed_mid_fit_changes_nothing(table, cluster, client, driving):
+    class KillOne(SchedulerPlugin):
+        passes, killed = 0, False
 
-        def setup(self, worker):
-            self.worker = worker
-
-        def transition(self, key, start, finish, **_):
-            self.passes += finish == "executing" and str(key).startswith("fitline-pass")
-            drives = any(str(task.key).startswith("fitline-fit") for task in self.worker.state.long_running)
-            if self.passes == 3 and drives == driving and not (tmp_path / "died").exists():
-                (tmp_path / "died").touch()
-                os.kill(os.getpid(), signal.SIGKILL)
+        def transition(self, key, start, finish, *_, **__):
+            workers = cluster.scheduler.workers.values()
+            solving = any(worker.long_running for worker in workers)
+            self.passes += solving and finish == "memory" and str(key).startswith("fitline-pass")
+            if self.passes == 3 and not self.killed:
+                victim = next(worker for worker in workers if bool(worker.long_running) == driving)
+                self.killed = True
+                os.kill(process_ids[victim.address], signal.SIGKILL)
 
     client.wait_for_workers(2)
-    frame = dd.from_pandas(table, npartitions=8)
-    expected = fitline.fit("ball ~ x + z + g", frame)
-    client.register_plugin(DieOnce(), name="die")
+    process_ids = client.run(os.getpid)
+    halves = [
+        client.persist(dd.from_pandas(half, npartitions=4), workers=[worker], allow_other_workers=True)
+        for half, worker in zip((table[:3000], table[3000:]), process_ids, strict=True)
+    ]
+    expected, killer = fitline.fit("ball ~ x + z + g", dd.concat(halves)), KillOne()
+    cluster.scheduler.add_plugin(killer, name="killer")
     try:
-        fit = fitline.fit("ball ~ x + z + g", frame)
+        fit = fitline.fit("ball ~ x + z + g", dd.concat(halves))
     finally:
-        client.wait_for_workers(2)
-        client.unregister_worker_plugin("die")
-    assert (tmp_path / "died").exists()
+        cluster.scheduler.remove_plugin("killer")
+    assert killer.killed
     assert (fit.params, fit.stderr) == (expected.params, expected.stderr)

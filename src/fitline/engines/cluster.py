@@ -36,18 +36,24 @@ def current_client() -> Any:
         return None
 
 
-def connect(address: str) -> Any:
+def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
         raise missing_extra("dask", "Fitting on a cluster") from None
     try:
-        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise FitlineError(
             f"No Dask scheduler answers at {address}. Check that it is running and that the address has the "
             "form tcp://HOST:PORT, or leave out --scheduler (scheduler=) to fit on this machine."
         ) from None
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+    except TimeoutError:
+        client.close()
+        raise FitlineError(f"The scheduler at {address} has no workers. Start some, and fit again.") from None
+    return client
 
 
 class Cluster(Store):
@@ -56,14 +62,10 @@ class Cluster(Store):
     remote = True
 
     def __init__(self, address: str | None) -> None:
-        self._client, self._own = current_client() if address is None else connect(address), bool(address)
+        self._client = current_client() if address is None else _connect(address)
+        self._own = address is not None
         self._futures: list[Any] = []
         self._keys: list[Any] = []
-        try:
-            self._client.wait_for_workers(1, timeout=None if self._client.cluster else _SECONDS_TO_CONNECT)
-        except TimeoutError:
-            self.close()
-            raise FitlineError("The Dask cluster has no workers. Start some, and fit again.") from None
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_client": None, "_own": False, "_futures": [], "_keys": self._keys}

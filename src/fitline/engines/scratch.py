@@ -27,7 +27,7 @@ class Scratch:
 
     def add(self, buffers: Iterable[Any]) -> tuple[int, int]:
         """Write them end to end, and return where they start and stop."""
-        views = list(map(memoryview, buffers))
+        views = [memoryview(buffer) for buffer in buffers]
         with self._lock:
             start = self._end
             stop = self._end = start + sum(view.nbytes for view in views)

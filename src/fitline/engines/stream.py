@@ -37,7 +37,7 @@ class _Place(NamedTuple):
     """A piece's columns lie end to end, followed by its positions if it has any."""
 
     names: tuple[str, ...]
-    count: int
+    rows: int
     start: int
     stop: int
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitline import limits
-from fitline.engines.parted import Piece
+from fitline.engines.parted import Arrays, Piece
 from fitline.errors import DataError
 from fitline.fitting.cleaning import NONE_LEFT_OUT, LeftOut
-from fitline.fitting.dataset import Recodings, usable_rows
+from fitline.fitting.dataset import usable_rows
 from fitline.fitting.options import Options
 from fitline.fitting.roles import classes_of, read_columns, refuse_unrepeated, roles_of
 from fitline.formula.bound import Formula
@@ -72,7 +72,7 @@ class Census:
         self._label = label
         self._identifiers: dict[str, DataError] = {}
         self._unions: dict[str, LevelUnion] = defaultdict(LevelUnion)
-        self._numbers: dict[int, dict[str, np.ndarray]] = {}  # by part: its levels' numbers in the unions
+        self._numbers: dict[int, Arrays] = {}  # by part: its levels' numbers in the unions
 
     def add(self, account: Account) -> None:
         if account.used:
@@ -113,7 +113,7 @@ class Census:
             "Merge the rare ones, or leave it out."
         )
 
-    def finish(self) -> dict[int, Recodings]:
+    def finish(self) -> dict[int, Arrays]:
         """Unite the levels. Returns what takes each part's own codes to the table's."""
         notes: list[Note] = []
         united = {v.name: self._unions[v.name].finish(v.source, notes) for v in self.variables if v.levels}

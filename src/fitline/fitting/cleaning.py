@@ -79,7 +79,7 @@ def clean(columns: Mapping[str, Column], options: Options) -> tuple[dict[str, Co
 
 
 def _by_row(flags: np.ndarray) -> np.ndarray:
-    return flags.any(axis=1) if flags.ndim == 2 else flags
+    return np.asarray(flags.any(axis=1)) if flags.ndim == 2 else flags
 
 
 def _keep(column: Column, kept: np.ndarray) -> Column:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ from fitline.notes import Note
 from fitline.tables import Column
 
 Recodings = dict[str, np.ndarray | float]  # by column: the new value of each code, or an origin to count from
+
+_MEAN = attrgetter("mean")
 
 
 @dataclass(slots=True, eq=False)
@@ -56,7 +59,7 @@ def usable_rows(
     """Most tables are clean, and the spreads, which are needed anyway, prove it."""
     dataset = _gather(columns, roles, threads, copy)
     weights = None if options.weighting is None else dataset.spreads.get(column(options.weighting))
-    if not (weights and weights.low <= 0) and all(math.isfinite(s.mean) for s in dataset.spreads.values()):
+    if not (weights and weights.low <= 0) and math.isfinite(sum(map(_MEAN, dataset.spreads.values()))):
         return dataset, NONE_LEFT_OUT
     columns, positions, left_out = clean(columns, options)
     dataset = _gather(columns, roles, threads, copy=False)
@@ -67,7 +70,7 @@ def usable_rows(
 def _gather(columns: Mapping[str, Column], roles: Roles, threads: int, copy: bool) -> Dataset:
     arrays = {name: column.values.copy() if copy else column.values for name, column in columns.items()}
     count = len(next(iter(arrays.values())))
-    variables = tuple(variable_for(name, roles.sources[name], column) for name, column in columns.items())
+    variables = tuple(map(variable_for, columns, roles.sources.values(), columns.values()))
     source, members = InMemory(Rows(arrays, count), threads), columns_of(variables)
     spreads = dict(zip(members, source.spreads(members), strict=True)) if count else {}
     return Dataset(source, variables, (), spreads, [])

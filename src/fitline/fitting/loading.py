@@ -30,10 +30,12 @@ def load(table: Table, formula: Formula, options: Options) -> Dataset:
 def load_whole(table: Table, formula: Formula, options: Options) -> Dataset:
     roles = roles_of(formula, options.weighting)
     columns = read_columns(table, formula, roles, options.loss)
-    for name in sorted(formula.implied):
+    for name in sorted(formula.implied) if formula.implied else ():
         refuse_identifier(columns[name])
     threads = options.threads or available_threads()
-    borrowed = not table.paths and sum(column.values.size for column in columns.values()) > _MOST_CELLS_COPIED
+    borrowed = (
+        not table.paths and sum([column.values.size for column in columns.values()]) > _MOST_CELLS_COPIED
+    )
     dataset, left_out = usable_rows(columns, roles, options, threads, copy=not borrowed and not table.paths)
     dataset.notes, dataset.paths = list(table.notes), table.paths
     dataset.borrowed = borrowed and dataset.positions is None

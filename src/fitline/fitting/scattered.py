@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fitline.engines.cluster import Cluster, current_client
-from fitline.engines.parted import Parted, Store
+from fitline.engines.parted import Arrays, Parted, Store
 from fitline.engines.stream import Stream
 from fitline.engines.threads import InMemory, available_threads
 from fitline.errors import DataError, FitlineError
@@ -95,9 +95,9 @@ def _read(table: Table, formula: Formula, options: Options) -> tuple[Dataset, Pa
     return dataset, source
 
 
-def _combined(own: Recodings, shared: Recodings) -> Recodings:
+def _combined(own: Arrays, shared: Recodings) -> Recodings:
     """A part's codes go to the table's, and on to its classes. Codes that are right already are left."""
-    steps = shared | own | recoded(own, {name: shared[name] for name in own if name in shared})
+    steps = {**shared, **own, **recoded(own, {name: shared[name] for name in own if name in shared})}
     return {name: how for name, how in steps.items() if not np.array_equal(how, np.arange(np.size(how)))}
 
 
