@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from fitline.engines.conditioning import on_bound
 from fitline.engines.problem import Problem, Solution, unconstrained
 from fitline.engines.threads import InMemory, available_threads
 from fitline.formula.derivatives import derivative, overflow_safe
@@ -38,8 +37,6 @@ def fit_traced(
         return None
     start = np.concatenate((start, made.constants)) if made.constants else start
     solution = find_minimum(problem, start, search=bool(problem.model.predictor.columns))
-    if constraints is not unconstrained(size):
-        solution = _off_flat_bounds(problem, solution, first)
     point = solution.point[:size]
     if solution.status == NOT_FINITE or not _agrees_at_answer(problem, curve, solution):
         return None
@@ -94,19 +91,6 @@ def _problem(made: Trace, model: Model, constraints: np.ndarray) -> Problem:
     return Problem(
         model, SQUARED, source, _OBSERVED, weight, constraints, curve.magnitude, variation=variation
     )
-
-
-def _off_flat_bounds(problem: Problem, solution: Solution, first: np.ndarray) -> Solution:
-    """A step can pin a width at 0, where its slope vanishes and it stays. SciPy never touches a bound."""
-    pinned = on_bound(problem, solution.point)
-    if pinned.any():
-        pinned &= [
-            slope.magnitude == 0 for slope in problem.spreads(solution.point, *problem.model.predictor.dense)
-        ]
-    if not pinned.any():
-        return solution
-    again = find_minimum(problem, np.where(pinned, first, solution.point), search=False)
-    return again if again.cost < solution.cost * (1 - 1e-6) else solution
 
 
 def _agrees_at_first(problem: Problem, curve: Curve, first: np.ndarray) -> bool:
