@@ -17,7 +17,7 @@ def small_parts(monkeypatch):
     for module in "source", "text":
         monkeypatch.setattr(f"fitline.tables.{module}.HEAD_BYTES", 2**10)
     monkeypatch.setattr("fitline.tables.source.PIECE_BYTES", 2**12)
-    monkeypatch.setattr("fitline.tables.frames.PART_BYTES", 2**14)
+    monkeypatch.setattr("fitline.tables.frames.PART_BYTES", 2**13)
 
 
 @pytest.fixture

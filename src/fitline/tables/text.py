@@ -23,6 +23,7 @@ from fitline.tables.spellings import MISSING_VALUE
 from fitline.tables.splitting import Dialect, find_table, refuse_ragged, scan, split
 from fitline.tables.table import Table, assume, counting_from
 
+_PARTS_AT_ONCE = 4  # a totals row with no label shows only beside all the rows that it sums
 _PROBES = 8
 _PROBE_BYTES = 2**14
 
@@ -153,7 +154,8 @@ class TextTable(CellTable):
         if self._small:
             return pl.DataFrame([self._all_cells[name] for name in names])
         file, blocks = self._prepared, list[pl.DataFrame]()
-        for block in file.blocks():
+        at_once = self.size <= _PARTS_AT_ONCE * frames.PART_BYTES
+        for block in [Block(0, self.size, True)] if at_once else file.blocks():
             with counting_from(sum(map(len, blocks))):
                 blocks.append(file.cells(block, names, as_typed, self.notes))
         return pl.concat(blocks, how="vertical_relaxed")
