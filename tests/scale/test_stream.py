@@ -28,7 +28,7 @@ def scratch_files(tmp_path, monkeypatch):
 
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", None)
-    monkeypatch.setattr(tempfile, "TemporaryFile", watched)
+    monkeypatch.setattr("fitline.engines.scratch.TemporaryFile", watched)
     return opened
 
 
@@ -56,7 +56,7 @@ def test_an_interruption_closes_the_scratch_file(table, saved, scratch_files, mo
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk(table, saved, monkeypatch):
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "wb", 0))  # noqa: PTH123, SIM115
+    monkeypatch.setattr("fitline.engines.scratch.TemporaryFile", lambda **_: open("/dev/full", "wb", 0))  # noqa: PTH123, SIM115
     with pytest.raises(FitlineError, match=r"No space left.*set TMPDIR"):
         fitline.fit("y ~ x", saved(table))
 

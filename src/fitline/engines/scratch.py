@@ -2,10 +2,10 @@
 
 import mmap
 import os
-import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryFile, gettempdir
 from threading import Lock
 from typing import Any
 
@@ -19,9 +19,9 @@ class Scratch:
 
     def __init__(self) -> None:
         usual = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK)
-        self._folder = _ON_DISK if usual else tempfile.gettempdir()
+        self._folder = _ON_DISK if usual else gettempdir()
         with self._writing():
-            self._file = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
+            self._file = TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
         self._end, self._lock = 0, Lock()
         self.close = weakref.finalize(self, self._file.close)
 
