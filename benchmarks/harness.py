@@ -58,7 +58,8 @@ def run(race):
     fastest = min(times, key=times.get)
     ratio = times[fastest] / ours
     target = f"{race.target:g}" + ("" if ratio >= race.target else " (missed)")
-    return f"| {race.work} | {duration(ours)} | {fastest} | {duration(times[fastest])} | {ratio:.1f} | {target} |"
+    cells = race.work, duration(ours), fastest, duration(times[fastest]), f"{ratio:.3g}", target
+    return f"| {' | '.join(cells)} |"
 
 
 def duration(seconds):

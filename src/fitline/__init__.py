@@ -40,8 +40,9 @@ _HOMES = {
 }
 
 __all__ = [
-    "DataError", "Estimate", "Fit", "FitTable", "FitWarning", "FitlineError", "FormulaError", "GradientDescent",
-    "GridSearch", "Note", "Ranking", "compare", "cost", "curve_fit", "explain", "fit", "fit_many", "load", "suggest",
+    "DataError", "Estimate", "Fit", "FitTable", "FitWarning", "FitlineError", "FormulaError",
+    "GradientDescent", "GridSearch", "Note", "Ranking",
+    "compare", "cost", "curve_fit", "explain", "fit", "fit_many", "load", "suggest",
 ]  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from fitline.fitting.loading import load_whole
 from fitline.fitting.options import Options, read_options
 from fitline.fitting.task import open_and_bind, pose, task_for
 from fitline.formula.parser import parse_formula
-from fitline.inference.prediction import mean_of, evaluate, new_rows
+from fitline.inference.prediction import evaluate, mean_of, new_rows
 from fitline.models.design import INTERCEPT
 from fitline.models.row_space import equally_spread, row_space
 from fitline.notes import WARNING_CODES

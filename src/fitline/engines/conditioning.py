@@ -131,7 +131,11 @@ def _triangle(problem: Problem, point: np.ndarray) -> np.ndarray:
     predictor = problem.model.predictor
     outputs = tuple(problem.weight.call("sqrt") * part for part in predictor.dense)
     factorise = partial(_triangle_of_rows, outputs, (*predictor.leaves, SCALE), problem.inputs(point))
-    return np.linalg.qr(np.vstack(list(problem.source.map(factorise, 4 * problem.objective.work))), mode="r")
+    return _stacked(*problem.source.map(factorise, 4 * problem.objective.work))
+
+
+def _stacked(*blocks: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
 
 
 def _triangle_of_rows(
@@ -140,7 +144,7 @@ def _triangle_of_rows(
     triangle = np.empty((0, len(outputs)))
     for first in range(rows.first, rows.stop, _QR_BLOCK):
         block = rows.between(first, min(first + _QR_BLOCK, rows.stop)).values(outputs, leaves, inputs)
-        triangle = np.linalg.qr(np.vstack((triangle, block.T)), mode="r")
+        triangle = _stacked(triangle, block.T)
     return triangle
 
 
@@ -179,7 +183,7 @@ def _orthonormalise(
     count = len(free)
     basis, units, dependencies = np.zeros((count, count)), np.zeros((count, len(triangle))), []
     norms = np.linalg.norm(triangle, axis=0)
-    for j in np.flatnonzero(free):
+    for j in np.flatnonzero(free).tolist():
         mixture, rest = np.eye(1, count, j)[0], triangle[:, j]
         for _ in range(2):
             along = units[:j] @ rest

@@ -49,7 +49,7 @@ class Problem:
 
     @property
     def penalised(self) -> bool:
-        return np.count_nonzero(self.constraints[L1 : L2 + 1]) > 0
+        return bool(np.count_nonzero(self.constraints[L1 : L2 + 1]))
 
     def inputs(self, point: np.ndarray) -> np.ndarray:
         return np.concatenate((point, self.model.settings, (self.scale,)))

@@ -145,7 +145,7 @@ def warn_if_extrapolating(record: Record, rows: Rows) -> None:
             count = np.count_nonzero((values[:, j] < low[j] - reach[j]) | (values[:, j] > high[j] + reach[j]))
             show = partial(_shown, variable)
             far.append(
-                f"{variable.members[j]} in {counted(count, 'row')} (fitted from {show(low[j])} to "
+                f"{variable.members[j]} in {counted(int(count), 'row')} (fitted from {show(low[j])} to "
                 f"{show(high[j])})"
             )
     if far:

@@ -40,7 +40,7 @@ def routine(function: F) -> F:
     Numba would otherwise optimise it again inside every caller, which triples the first run's wait.
     """
     *arguments, result = map(_numba_type, get_type_hints(function, include_extras=True).values())
-    compiled = CFunc(function, (arguments, result), locals={}, options=_OPTIONS)
+    compiled = CFunc(function, (tuple(arguments), result), locals={}, options=_OPTIONS)
     _keep_on_disk(compiled, function)
     # Loops on lanes are vectorised already; LLVM's further efforts cost seconds and gain nothing.
     with _configured(LOOP_VECTORIZE=0):

@@ -267,6 +267,8 @@ def design_for(
 ) -> Design:
     # 0, 0.0 and False are equal as keys, but name their coefficients differently.
     kinds = tuple(
-        type(levels[0]) for levels in (classes, *(variable.levels for variable in variables)) if levels
+        type(levels[0]).__name__
+        for levels in (classes, *(variable.levels for variable in variables))
+        if levels
     )
     return _cached_design(formula, variables, classes, apart, kinds)

@@ -164,7 +164,7 @@ def _is_level(s: State) -> bool:
 
 @inlined
 def _finish(s: State, trial: Floats, status: int) -> int:
-    """A converged run keeps its last, unevaluated step, unless that is a leap in a parameter with no effect."""
+    """A converged run keeps its last, unevaluated step, unless that is a leap in an idle parameter."""
     keep = status == CONVERGED
     for j in range(s.size):
         keep = keep and abs(trial[j] - s.best[j]) <= 0.1 * abs(s.best[j])
