@@ -58,6 +58,16 @@ def test_a_large_file_goes_part_by_part_with_one_warning(command, line, monkeypa
     np.testing.assert_allclose(pl.read_csv("out.csv")["predicted_y"], 2 * x + 1)
 
 
+@pytest.mark.parametrize("bad", ["three,a,1", "1,c,1", "1,a,-1", "1,a,1,1"])
+def test_a_bad_row_is_counted_from_the_top_of_the_file(command, folder, monkeypatch, bad):
+    monkeypatch.setattr(frames, "PART_BYTES", source.HEAD_BYTES)
+    seen = {"x": [0, 1, 2, 3], "g": list("abab"), "w": [1, 2, 1, 2], "y": [1.1, 2.9, 4.9, 7.3]}
+    fitline.fit("y ~ x + g", seen, weights="w").save("model.json")
+    (folder / "large.csv").write_text("x,g,w\n" + "1.5,a,1\n" * 400_000 + f"{bad}\n" + "2.5,b,1\n" * 9)
+    status, _, err = command("predict", "model.json", "large.csv", "--interval", "prediction")
+    assert (status, "data row 400,001" in err) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("cells", "flags", "words"),
     [

@@ -18,6 +18,7 @@ from fitline.kernels.rows import Rows
 from fitline.notes import Note
 from fitline.progress import progress
 from fitline.tables import Table, open_table
+from fitline.tables.table import counting_from
 
 
 def predict_file(model: str, file: str, interval: str | None, output: str | None, **reading: Any) -> None:
@@ -42,13 +43,15 @@ def _predicted_parts(
     far_span, done = (0, 0), 0
     with progress(None, "Predicting") as advance:
         for part in table.parts():
-            rows = prediction.new_rows(record, part, interval == "prediction")
+            with counting_from(done):
+                rows = prediction.new_rows(record, part, interval == "prediction")
+                columns = part.frame().get_columns()
+                predicted = list(_added_columns(record, rows, interval))
             if not far:
                 with gathered_warnings() as far:
                     prediction.warn_if_extrapolating(record, rows)
                 far_span = (done + 1, done + rows.count)
-            columns = part.frame().get_columns()
-            for added in _added_columns(record, rows, interval):
+            for added in predicted:
                 columns.append(added.alias(_unused(added.name, {column.name for column in columns})))
             yield pl.DataFrame(columns)
             notes |= dict.fromkeys((*table.notes, *part.notes))
