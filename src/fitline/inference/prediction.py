@@ -129,6 +129,7 @@ def _count_interval(means: np.ndarray, errors: np.ndarray, level: float) -> tupl
     return low, high
 
 
+@np.errstate(over="ignore")
 def warn_if_extrapolating(record: Record, rows: Rows) -> None:
     """Point out rows further outside the fitted range than that range is wide."""
     if not rows.count:
@@ -150,7 +151,7 @@ def warn_if_extrapolating(record: Record, rows: Rows) -> None:
             )
     if far:
         message = f"Far outside the fitted range: {listed(far)}. The data say little about the curve there."
-        warnings.warn(message, FitWarning, stacklevel=3)
+        warnings.warn(message, FitWarning, stacklevel=5)
 
 
 def _shown(variable: Variable, value: float) -> str:

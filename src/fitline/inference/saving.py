@@ -78,7 +78,7 @@ def _checksum(content: dict[str, Any]) -> int:
 
 
 def _content(record: Record) -> dict[str, Any]:
-    formula, apart = record.formula, record.design and record.design.apart
+    formula, apart = record.formula, None if record.design is None else record.design.apart
     return {
         "formula": formula.text,
         "params": _by_name(dict(zip(record.model.names, record.values.tolist(), strict=True))),

@@ -64,6 +64,6 @@ def _surroundings(inside: np.ndarray, step: int, picture: Image.Image) -> tuple[
     """The box (left, top, right, bottom) that holds the object, its shadow and some background."""
     points = np.argwhere(inside)[:, ::-1] * step
     margin = 2 * np.ptp(points, axis=0).max()
-    left, top = np.maximum(points.min(axis=0) - margin, 0)
-    right, bottom = np.minimum(points.max(axis=0) + margin, picture.size)
+    left, top = np.maximum(points.min(axis=0) - margin, 0).tolist()
+    right, bottom = np.minimum(points.max(axis=0) + margin, picture.size).tolist()
     return left, top, right, bottom
