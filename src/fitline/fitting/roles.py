@@ -80,24 +80,11 @@ def refuse_unrepeated(name: str, levels: tuple[Any, ...], count: int) -> None:
     refuse_identifier(Column(name, np.zeros(min(count, 2 * len(levels) + 2)), "category", levels))
 
 
-def as_classes(column: Column, positive: Any) -> Column:
-    """The response, coded by its classes."""
-    classes, targets = classes_of(column.name, column.levels, column.values.size, positive)
-    return (
-        column
-        if targets is None
-        else column._replace(values=renumber(column.values, targets), levels=classes)
-    )
-
-
 def classes_of(
     name: str, levels: tuple[Any, ...], count: int, positive: Any
 ) -> tuple[tuple[Any, ...], np.ndarray | None]:
     """The classes in order, and each level's class unless it is its code. Of two, the second is positive."""
     if levels in ((0,), (1,)) and positive is None:  # a cost can be worked out, though no boundary can
-        kind = type(levels[0])
-        return (kind(0), kind(1)), np.array([float(levels[0])])
-    if len(levels) == 1 and levels[0] in (0, 1) and positive is None:  # its cost is defined, though no fit is
         kind = type(levels[0])
         return (kind(0), kind(1)), np.array([float(levels[0])])
     if len(levels) < 2:
