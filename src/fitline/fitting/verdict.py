@@ -1,6 +1,7 @@
 """The notes on a finished fit. A good fit gets none."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from fitline.inference.residuals import pattern
 from fitline.notes import Note
 from fitline.solvers.newton import EXHAUSTED
 
-_NEARLY_PERFECT = 0.9999  # a miss below a hundredth of the data's spread is no cause for alarm
+# Shares of the response's variation.
+NEARLY_PERFECT = 1e-4  # a miss below a hundredth of the data's spread is no cause for alarm
+NEGLIGIBLE = 1e-9
+
+BARELY_DETERMINED = 1e11  # of variance inflation
+WIDE_SCATTER = 2  # chi-square for each degree of freedom: less is let pass, however significant
 
 
 def judge(
@@ -77,7 +83,10 @@ def _single_level_notes(task: Task) -> Iterator[Note]:
 def _barely_determined(
     task: Task, solution: Solution, values: np.ndarray, errors: np.ndarray
 ) -> Iterator[Note]:
-    if solution.inflation > 1e11 and (loose := np.flatnonzero(errors > np.abs(values) / 2)).size > 1:
+    if (
+        solution.inflation > BARELY_DETERMINED
+        and (loose := np.flatnonzero(errors > np.abs(values) / 2)).size > 1
+    ):
         names = listed(task.problem.model.names[j] for j in loose)
         yield Note(
             "undetermined",
@@ -90,7 +99,7 @@ def _residual_notes(
     task: Task, solution: Solution, statistics: Statistics, already_poor: bool
 ) -> Iterator[Note]:
     problem = task.problem
-    examined = problem.loss.family == "squared" and statistics.r_squared < 1 - 1e-9
+    examined = problem.loss.family == "squared" and statistics.r_squared < 1 - NEGLIGIBLE
     wild, count = outliers(problem, solution) if examined else (np.empty(0), 0)
     if count:
         rows = sorted(task.dataset.data_rows(wild))
@@ -111,7 +120,7 @@ def _residual_notes(
 
 def _why_poor(task: Task, solution: Solution, statistics: Statistics) -> str | None:
     problem = task.problem
-    along = None if statistics.r_squared > _NEARLY_PERFECT else pattern(problem, solution)
+    along = None if statistics.r_squared > 1 - NEARLY_PERFECT else pattern(problem, solution)
     if along is not None:
         return (
             f"The curve misses a pattern: along {along or 'the fitted values'}, the data lie above it and "
@@ -119,16 +128,20 @@ def _why_poor(task: Task, solution: Solution, statistics: Statistics) -> str | N
         )
     if problem.loss.family != "squared":
         return None
-    if statistics.r_squared < 1e-9 and not problem.model.predictor.linear:
+    if statistics.r_squared < NEGLIGIBLE and not problem.model.predictor.linear:
         return "The curve fits no better than a constant. Try another formula (suggest lists some)."
     ratio = statistics.rss / statistics.dof
-    if task.options.sigma and ratio > 2:
-        from scipy.special import chdtrc
-
-        if chdtrc(statistics.dof, statistics.rss) < 1e-3:
-            return (
-                f"The data scatter {ratio**0.5:.3g} times as far as {task.options.sigma} allows, so the "
-                "errors are too small. Either the formula misses something, or those sigmas are only "
-                "relative: then use weights."
-            )
+    if task.options.sigma and ratio > WIDE_SCATTER and is_beyond_chance(statistics.rss, statistics.dof):
+        return (
+            f"The data scatter {ratio**0.5:.3g} times as far as {task.options.sigma} allows, so the "
+            "errors are too small. Either the formula misses something, or those sigmas are only "
+            "relative: then use weights."
+        )
     return None
+
+
+def is_beyond_chance(chi_square: Any, dof: Any) -> Any:
+    """For one curve or many. It imports SciPy, so ask only where the scatter is wide."""
+    from scipy.special import chdtrc
+
+    return chdtrc(dof, chi_square) < 1e-3

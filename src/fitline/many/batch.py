@@ -57,6 +57,10 @@ class Batch:
     def free(self) -> int:
         return int(np.count_nonzero(~self.held))
 
+    @cached_property
+    def dof(self) -> np.ndarray:
+        return self.used - self.free
+
     @property
     def sample(self) -> Rows:
         return self.problem.source.sample(_SAMPLE_ROWS)

@@ -45,11 +45,8 @@ def fit_many(
     arrays are curves × points and its 1-D arrays are common to all. `shared` names parameters that have
     one value for all the curves. The other options are those of `fit`.
     """
-    keys, common, checked = (
-        _names(by, "by", "column"),
-        _names(shared, "shared", "parameter"),
-        read_options(options),
-    )
+    keys, common = _names(by, "by", "column"), _names(shared, "shared", "parameter")
+    checked = read_options(options)
     table, bound = open_and_bind(formula, data, checked, keys)
     if keys and is_scattered(table, checked):
         answers = _in_parts(table, bound, keys, common, checked)
@@ -81,13 +78,9 @@ def _fit_part(formula: Formula, by: tuple[str, ...], options: Options, part: Tab
 
 
 def _names(given: Any, option: str, noun: str) -> tuple[str, ...]:
-    names = (
-        ()
-        if given is None
-        else tuple(given)
-        if isinstance(given, Iterable) and not isinstance(given, str)
-        else (given,)
-    )
+    if given is None:
+        return ()
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) for name in names):
         raise FitlineError(f"{option} must be the name of a {noun}, or a list of such names.")
     return tuple(dict.fromkeys(names))

@@ -13,13 +13,12 @@ import numpy as np
 from fitline.fitting.task import Task
 from fitline.formula.derivatives import derivative
 from fitline.many.batch import Batch, store
+from fitline.many.screens import with_margin
 from fitline.many.stacks import Stack, evaluate
-from fitline.search.equivalents import natural
-from fitline.search.landscape import Landscape
+from fitline.search.starts import natural_point
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import LOWER, UPPER
 
-_ROWS_COMPARED = 1024
 _ROUNDS = 3
 
 
@@ -30,9 +29,8 @@ def naturalise(
     indices, points, moved = np.flatnonzero(chosen), found["point"].copy(), np.zeros_like(chosen)
     start, phases, natural_kinds = batch.template.start, _phases(batch), set[float]()
 
-    def natural_point(index: int) -> np.ndarray:
-        problem = task_of(index).problem
-        return natural(Landscape.of(problem, _ROWS_COMPARED), problem.inputs(points[index]), start)[:-1]
+    def natural(index: int) -> np.ndarray:
+        return natural_point(task_of(index).problem, points[index], start)
 
     for _ in range(_ROUNDS):  # a map may lead to another odd kind, as to a phase a whole turn out
         moved[_wrap_phases(batch, points, indices)] = True
@@ -40,13 +38,13 @@ def naturalise(
         for kind in sorted(set(np.unique(kinds).tolist()) - natural_kinds):
             members = indices[kinds == kind]
             first = members[found["inflation"][members].argmin()]
-            if np.allclose(natural_point(first), points[first], rtol=1e-6, atol=0):
+            if np.allclose(natural(first), points[first], rtol=1e-6, atol=0):
                 natural_kinds.add(kind)
                 continue
             # Near in phase, the examples lie on one side of any jump in the map.
             distances = np.abs(points[members] - points[first])[:, phases].sum(axis=1)
             members = members[distances.argsort(kind="stable")]
-            examples = np.array([natural_point(index) for index in members[: batch.free + 1]])
+            examples = np.array([natural(index) for index in members[: batch.free + 1]])
             points[members], moved[members] = _mapped_like(examples, points[members]), True
         if not len(indices := indices[~np.isin(kinds, list(natural_kinds))]):
             break
@@ -57,7 +55,7 @@ def _move(batch: Batch, found: np.ndarray, points: np.ndarray, stack: Stack) -> 
     """Take the new points where they prove to give the same fit. Returns where they do not."""
     starts = np.where(batch.held, batch.template.start, batch.problem.within_bounds(points[stack.members]))
     records = batch.polish(stack, starts)
-    same = records["cost"] <= found["cost"][stack.members] * (1 + 1e-6) + 1e-20 * records["variation"]
+    same = records["cost"] <= with_margin(found["cost"][stack.members], records["variation"])
     store(found, stack.members, records, same)
     return ~same
 

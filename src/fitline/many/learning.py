@@ -15,12 +15,15 @@ import numpy as np
 from fitline.engines.batch import COST, DROP
 from fitline.engines.problem import Solution
 from fitline.engines.source import spread_out
+from fitline.fitting.verdict import BARELY_DETERMINED
 from fitline.many.batch import Batch, descend_each, store
 from fitline.many.forms import folds
 from fitline.many.library import Library
-from fitline.many.screens import SINGULAR, STREAKY, is_noise, is_regular, significance
+from fitline.many.screens import ROUNDING, STREAKY, is_noise, is_regular, significance, with_margin
 from fitline.many.stacks import Stack
 from fitline.search.draws import dice
+from fitline.search.landscape import SAME_COST
+from fitline.search.soundness import chance_gain
 from fitline.solvers.newton import CONVERGED, NOT_FINITE
 
 _PILOT = 768  # curves on which the library grows before the rest meet it
@@ -39,7 +42,7 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.searched, self.improved = np.zeros((2, len(self.found)), dtype=bool)
-        self.dof, self._seeds = self.batch.used - self.batch.free, itertools.count(1)
+        self._seeds = itertools.count(1)
 
     def improve(self, wanted: np.ndarray, pinned: np.ndarray) -> None:
         """Find the best fit of the `wanted` curves, from starts that keep what is not NaN in `pinned`."""
@@ -60,18 +63,20 @@ class Learner:
         found = self.found
         chance = np.minimum(math.sqrt(2 * math.log(len(found) + 10)), 0.55 * np.sqrt(self.batch.used))
         plain = (found["streak"] < chance) & (found["status"] == CONVERGED)
-        return plain & (significance(found, self.dof) > _REAL) & (found["inflation"] < SINGULAR)
+        return (
+            plain & (significance(found, self.batch.dof) > _REAL) & (found["inflation"] < BARELY_DETERMINED)
+        )
 
     def is_doubtful(self, chosen: np.ndarray) -> np.ndarray:
         found = self.found
-        weak = ~(significance(found, self.dof) > _CONVINCING)
-        streaky = (found["streak"] > 1.8) & (found["rss"] > 1e-20 * found["variation"])
+        weak = ~(significance(found, self.batch.dof) > _CONVINCING)
+        streaky = (found["streak"] > 1.8) & (found["rss"] > ROUNDING * found["variation"])
         return chosen & ~self.searched & (weak | streaky | ~is_regular(found))
 
     def _learnt(self) -> np.ndarray:
         """Which curves have a solution worth copying: the soundest kind that there is."""
         found, finite = self.found, self.found["status"] != NOT_FINITE
-        real = finite & (significance(found, self.dof) > _REAL)
+        real = finite & (significance(found, self.batch.dof) > _REAL)
         regular = real & is_regular(found)
         sound = regular & (self.searched | (found["streak"] < STREAKY))
         return np.flatnonzero(
@@ -86,7 +91,7 @@ class Learner:
                     self._try(self._examples(count), chosen)
                     chosen = self.is_doubtful(chosen)
             # Where a full library finds nothing at all, there is seldom anything to find.
-            blank = is_noise(self.found, self.dof, _BLANK) & (learnt > _FEW)
+            blank = is_noise(self.found, self.batch.dof, _BLANK) & (learnt > _FEW)
             for _ in range(_WIDE_LIBRARIES):
                 if (chosen & ~blank).any():
                     self._try(_around(self._examples(_PILOT), next(self._seeds)), chosen & ~blank)
@@ -108,14 +113,18 @@ class Learner:
         library = Library(batch.problem, batch.grid, candidates[plain] if plain.any() else candidates)
         batch.each(lambda stack: self._attempt(stack, library.best_for(stack)), chosen & ~self.searched)
 
+    def _standing(self, stack: Stack) -> dict[str, np.ndarray]:
+        """What an attempt has to beat. Whole records are slow to copy."""
+        return {name: self.found[name][stack.members] for name in ("cost", "status", "inflation")}
+
     def _attempt(self, stack: Stack, starts: np.ndarray) -> None:
         """Most second attempts lead nowhere better, and a few rough steps show it."""
-        before = {name: self.found[name][stack.members] for name in ("cost", "status", "inflation")}
+        before = self._standing(stack)
         if np.isfinite(before["cost"]).any():
             starts, outcomes, *_ = descend_each(
                 self.batch.problem, stack, starts, _ROUGH_STEPS, _ROUGH_TOLERANCE
             )
-            allowance = np.where(is_regular(before), 1 - 1e-6, _chance(stack))
+            allowance = np.where(is_regular(before), 1 - SAME_COST, 1 + chance_gain(stack.points))
             promising = outcomes[:, COST] - outcomes[:, DROP] < before["cost"] * allowance
             stack, starts = stack.take(promising), starts[promising]
         if len(starts):
@@ -124,9 +133,10 @@ class Learner:
     def _offer(self, stack: Stack, starts: np.ndarray) -> np.ndarray:
         """Keep what these starts lead to, where it is better; and return which curves gained."""
         records, members = self.batch.polish(stack, starts), stack.members
-        before = {name: self.found[name][members] for name in ("cost", "status", "inflation")}
-        margin = _chance(stack) ** (is_regular(before).astype(int) - is_regular(records)) * (1 + 1e-6)
-        better = records["cost"] * margin + 1e-20 * records["variation"] < before["cost"]
+        before = self._standing(stack)
+        # An irregular minimum must beat a regular one by more than an accident could.
+        handicap = (1 + chance_gain(stack.points)) ** (is_regular(before).astype(int) - is_regular(records))
+        better = with_margin(records["cost"] * handicap, records["variation"]) < before["cost"]
         store(self.found, members, records, better)
         self.improved[members[better]] = True
         return better
@@ -145,13 +155,8 @@ class Learner:
                 starts[index], chosen[index] = solution.point, True
         self.searched[indices] = True
         gained = self.batch.flags(lambda stack: self._offer(stack, starts[stack.members]), chosen)
-        records, dof = self.found[gained], self.dof[gained]
+        records, dof = self.found[gained], self.batch.dof[gained]
         return bool(((significance(records, dof) > _REAL) & (records["status"] == CONVERGED)).any())
-
-
-def _chance(stack: Stack) -> float:
-    """The factor by which an accident, such as a spike on one point, may lower the cost."""
-    return 1 + min(1.0, 16 / stack.points)
 
 
 def _around(points: np.ndarray, seed: int) -> np.ndarray:

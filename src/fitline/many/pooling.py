@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fitline.errors import DataError, FitlineError, listed
+from fitline.fitting.verdict import BARELY_DETERMINED
 from fitline.many.answers import BITS, Answers, Comparison
 from fitline.many.results import Results
-from fitline.many.screens import SINGULAR
 from fitline.many.together import Together
 from fitline.notes import Code, Note
 from fitline.results import Fit
@@ -38,7 +38,8 @@ class Pooled:
         self.dof = int((batch.used - ranks)[members].sum() - joint.solution.root.any(axis=1).sum())
         variance = found["rss"][members].sum() / self.dof if self.dof > 0 else math.nan
         self.scale, self.factor = math.sqrt(variance), math.sqrt(batch.variance_factor(variance))
-        singular, options = members & ~(found["inflation"] < SINGULAR), joint.holding(joint.solution.point)
+        singular = members & ~(found["inflation"] < BARELY_DETERMINED)
+        options = joint.holding(joint.solution.point)
         self.results = Results(
             joint.curves, options, batch, found, members, singular, np.zeros_like(members), _UNDETERMINED
         )
@@ -63,7 +64,7 @@ class Pooled:
             if bounded[j]:
                 self.errors[:, joint.batch.problem.model.names.index(name)] = math.nan
                 found.append(("at_bound", f"The shared {name} is at a bound: check the bound, or fix it."))
-            elif not 0 < inflation[j] < SINGULAR:
+            elif not 0 < inflation[j] < BARELY_DETERMINED:
                 self.errors[:] = math.nan
                 found.append(
                     ("undetermined", f"Other parameters can stand in for the shared {name}: fix one.")

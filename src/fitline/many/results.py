@@ -14,14 +14,16 @@ from fitline.fitting.optimise import optimise
 from fitline.fitting.options import Options
 from fitline.fitting.task import Task
 from fitline.fitting.training import Training
+from fitline.fitting.verdict import NEARLY_PERFECT, NEGLIGIBLE, WIDE_SCATTER, is_beyond_chance
 from fitline.formula.expression import column
 from fitline.many.answers import BITS, Answers
 from fitline.many.batch import Batch, descend_each
 from fitline.many.curves import Curves
-from fitline.many.screens import wild_points
+from fitline.many.screens import ROUNDING, wild_points
 from fitline.many.stacks import Stack
 from fitline.notes import Note
 from fitline.results import Fit
+from fitline.search.landscape import SAME_COST
 from fitline.solvers.newton import CONVERGED
 
 _HOPELESS = Note(
@@ -70,7 +72,7 @@ class Results:
             "cost": found["cost"].copy(),
             "n_used": batch.used.copy(),
             "missing": batch.missing.copy(),
-            "dof": batch.used - batch.free,
+            "dof": batch.dof.copy(),
             "converged": found["status"] == CONVERGED,
             "codes": np.sum([BITS[code] * mark for code, mark in marks.items()], axis=0),
         }
@@ -80,12 +82,9 @@ class Results:
 
     def _is_poor(self) -> np.ndarray:
         """The causes that `verdict` gives for `poor_fit`."""
-        found, dof = self.found, self.batch.used - self.batch.free
-        poor = (found["patterned"] > 0) & (found["rss"] >= 1e-4 * found["variation"])
-        if self.options.sigma is not None and (wide := np.flatnonzero(found["rss"] > 2 * dof)).size:
-            from scipy.special import chdtrc
-
-            poor[wide] |= chdtrc(dof[wide], found["rss"][wide]) < 1e-3
+        rss, dof, poor = self.found["rss"], self.batch.dof, _misses_pattern(self.found)
+        if self.options.sigma is not None and (wide := np.flatnonzero(rss > WIDE_SCATTER * dof)).size:
+            poor[wide] |= is_beyond_chance(rss[wide], dof[wide])
         return poor & ~self.hopeless
 
     def _suspects(self) -> list[int]:
@@ -105,7 +104,7 @@ class Results:
                 suspect[suspect] = (found["cost"][stack.members] - left) * dof > 30 * left
             return suspect
 
-        chosen = self.answered & ~self.hopeless & (found["rss"] > 1e-9 * found["variation"])
+        chosen = self.answered & ~self.hopeless & (found["rss"] > NEGLIGIBLE * found["variation"])
         squared = problem.loss.family == "squared"
         return np.flatnonzero(self.batch.flags(is_suspect, chosen & squared)).tolist()
 
@@ -114,7 +113,7 @@ class Results:
         fit = self._from_record(index, task) if task.design is None else solved(task)
         if self.curves.borrowed:
             now, cost = task.problem.summarise(fit._record.point, False)[0], self.found["cost"][index]
-            if not abs(now - cost) <= 1e-6 * cost + 1e-20 * task.problem.magnitude:
+            if not abs(now - cost) <= SAME_COST * cost + ROUNDING * task.problem.magnitude:
                 raise FitlineError(
                     "This needs the rows of the fit, and they have changed: very large arrays are used "
                     "without a copy. Ask before reusing them, or fit a copy."
@@ -132,12 +131,16 @@ class Results:
             solution.unbounded = task.problem.model.names
         elif self.restarted[index]:
             solution.notes = _on_start(task, "start_improved") or (_RESTARTED,)
-        elif record["patterned"] and self.options.start and record["rss"] >= 1e-4 * record["variation"]:
+        elif self.options.start and _misses_pattern(record):
             solution.notes = _on_start(task, "poor_fit")
         concluded = record_of(task, solution)
         if self.hopeless[index]:
             concluded.notes = (*task.dataset.notes, self.hopeless_note)
         return Fit(concluded, Training.of(task, solution))
+
+
+def _misses_pattern(found: np.ndarray) -> np.ndarray:
+    return (found["patterned"] > 0) & (found["rss"] >= NEARLY_PERFECT * found["variation"])
 
 
 def _on_start(task: Task, code: str) -> tuple[Note, ...]:

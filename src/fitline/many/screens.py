@@ -8,18 +8,21 @@ from fitline.engines.conditioning import SAFE_INFLATION
 from fitline.engines.problem import Problem
 from fitline.formula.expression import ONE
 from fitline.inference.outliers import suspect_size
-from fitline.inference.residuals import MOST_COLUMNS_EXAMINED, NORMAL_MAD
+from fitline.inference.residuals import MOST_COLUMNS_EXAMINED
 from fitline.kernels.streaks import find_streaks
 from fitline.many.stacks import Stack, evaluate, orders_of, reordered
+from fitline.search.landscape import SAME_COST
+from fitline.search.soundness import follows_feature, has_pole, has_spike
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import CONVERGED, NOT_FINITE
 
 STREAKY = 3.0  # a `streak` that chance seldom reaches
-SINGULAR = 1e11  # of variance inflation
+ROUNDING = 1e-20  # of the response's sum of squares: a smaller cost means nothing
 _SATURATED = 1e-6
+_SPIKE = 0.999  # of a term's whole effect, in one row; a single fit's search takes less for a spike
 
 
-def row_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def _row_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i->...", left, right)
 
 
@@ -30,12 +33,12 @@ def examine(problem: Problem, stack: Stack, residuals: np.ndarray, found: np.nda
     family, response = problem.loss.family, stack.values(problem.response)
     if problem.weight is ONE:
         centred = response - response.mean(axis=-1, keepdims=True)
-        found["variation"], scaled = row_dots(centred, centred), residuals
+        found["variation"], scaled = _row_dots(centred, centred), residuals
     else:
         weights = stack.values(problem.weight)
-        centred = response - (row_dots(response, weights) / weights.sum(axis=-1))[..., None]
-        found["variation"], scaled = row_dots(centred * weights, centred), residuals * np.sqrt(weights)
-    found["rss"] = found["cost"] if family == "squared" else row_dots(scaled, scaled)
+        centred = response - (_row_dots(response, weights) / weights.sum(axis=-1))[..., None]
+        found["variation"], scaled = _row_dots(centred * weights, centred), residuals * np.sqrt(weights)
+    found["rss"] = found["cost"] if family == "squared" else _row_dots(scaled, scaled)
     found["streak"] = found["patterned"] = 0
     found["cost"][found["status"] == NOT_FINITE] = np.inf
     if family != "squared" and problem.model.predictor.linear:  # a coefficient may have no finite estimate
@@ -60,7 +63,7 @@ def _orderings(
 def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.ndarray:
     """The points that the test for outliers would try leaving out."""
     sizes = np.abs(residuals) * np.sqrt(stack.values(problem.weight))
-    return sizes > suspect_size(sizes.copy(), row_dots(sizes, sizes))[:, None]
+    return sizes > suspect_size(sizes.copy(), _row_dots(sizes, sizes))[:, None]
 
 
 def is_regular(found: np.ndarray | dict[str, np.ndarray]) -> np.ndarray:
@@ -80,9 +83,9 @@ def is_noise(found: np.ndarray, dof: np.ndarray, least: float) -> np.ndarray:
     return ~(significance(found, dof) > least) & ((found["streak"] < STREAKY) | (found["variation"] == 0))
 
 
-def explains_little(found: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """The search's test of whether a start is in doubt."""
-    return found["variation"] - found["rss"] < found["variation"] * np.clip(14 / used, 0.05, 0.5)
+def with_margin(cost: np.ndarray, variation: np.ndarray) -> np.ndarray:
+    """The highest cost that is as good as `cost`."""
+    return cost * (1 + SAME_COST) + ROUNDING * variation
 
 
 def is_accident(problem: Problem, stack: Stack, points: np.ndarray, little: np.ndarray) -> np.ndarray:
@@ -90,16 +93,8 @@ def is_accident(problem: Problem, stack: Stack, points: np.ndarray, little: np.n
     structure, predictor = structure_of(problem), problem.model.predictor
     parts = (*predictor.scores, *(predictor.dense[j] for j in structure.amplitudes), *structure.divisors)
     values = evaluate(predictor, parts, points, stack.columns)
-    effects, divisors = (
-        values[1 : 1 + len(structure.amplitudes)] ** 2,
-        values[1 + len(structure.amplitudes) :],
-    )
-    pole = ((divisors.min(axis=2) < 0) & (divisors.max(axis=2) > 0)).any(axis=0)
-    spike = (effects.max(axis=2) >= 0.999 * effects.sum(axis=2)).any(axis=0)
+    (fitted,), shapes, divisors = np.split(values, (1, 1 + len(structure.amplitudes)))
     precision = np.sqrt(stack.values(problem.weight))
-    residuals = (stack.values(problem.response) - values[0]) * precision
-    signal = ((values[0] - np.median(values[0], axis=1, keepdims=True)) * precision) ** 2
-    steps = np.abs(np.diff(stack.along(predictor.columns[0], residuals)))
-    noise = (np.median(steps, axis=1) / NORMAL_MAD) ** 2 / 2
-    fits = (signal.sum(axis=1) > 40 * noise) & (row_dots(2 * signal - residuals**2, signal) > 0)
-    return pole | spike | (little & ~fits)
+    residuals = (stack.values(problem.response) - fitted) * precision
+    ordered = (stack.along(predictor.columns[0], cells) for cells in (fitted, residuals, precision))
+    return has_pole(divisors) | has_spike(shapes, _SPIKE) | (little & ~follows_feature(*ordered))

@@ -11,16 +11,19 @@ from fitline.engines.problem import Solution
 from fitline.errors import FitlineError, FormulaError
 from fitline.fitting.optimise import first_guess
 from fitline.fitting.options import Options
+from fitline.fitting.verdict import NEGLIGIBLE
 from fitline.many.answers import Answers
 from fitline.many.batch import Batch, store
 from fitline.many.curves import Curves
 from fitline.many.forms import naturalise
 from fitline.many.learning import Learner
 from fitline.many.results import Results
-from fitline.many.screens import STREAKY, explains_little, is_accident, is_noise, is_regular, significance
+from fitline.many.screens import STREAKY, is_accident, is_noise, is_regular, significance, with_margin
 from fitline.many.stacks import Stack
 from fitline.progress import progress
 from fitline.results import Fit
+from fitline.search.policy import SINGULAR
+from fitline.search.soundness import explains_little
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import CONVERGED, EXHAUSTED, NOT_FINITE
 
@@ -79,7 +82,7 @@ class Separately:
 
     def _only_needs_settling(self, results: Results, index: int) -> bool:
         """Whether the batch found the minimum, but one too ill-conditioned for it to finish."""
-        found, dof = results.found[index], results.batch.used[index] - results.batch.free
+        found, dof = results.found[index], results.batch.dof[index]
         searched = results.batch.template.design is None and not self.options.start and self.options.search
         ill = found["status"] == CONVERGED and not is_regular(found)
         return bool(searched and ill and found["streak"] < STREAKY and significance(found, dof) > _NOISE)
@@ -90,7 +93,7 @@ class Separately:
 
     def _in_batch(self, batch: Batch) -> Results:
         problem, start = batch.problem, first_guess(batch.template)
-        found, wanted = batch.blank(), batch.stacked() & (batch.used > batch.free)
+        found, wanted = batch.blank(), batch.stacked() & (batch.dof > 0)
         searching = self.options.search and not problem.model.predictor.linear
         if not searching or not np.isnan(start).any():
             _from_start(batch, found, problem.within_bounds(np.nan_to_num(start, nan=1.0)), wanted)
@@ -113,10 +116,8 @@ class Separately:
             if np.isnan(start[structure_of(batch.problem).nonlinear]).all():
                 return np.zeros_like(wanted)
             learner.improved[:] = False
-        failed, little = (
-            (found["status"] != CONVERGED) | (found["inflation"] > 1e12),
-            explains_little(found, batch.used),
-        )
+        failed = (found["status"] != CONVERGED) | (found["inflation"] > SINGULAR)
+        little = explains_little(found["rss"], found["variation"], batch.used)
 
         def judge(stack: Stack) -> np.ndarray:
             return is_accident(batch.problem, stack, found["point"][stack.members], little[stack.members])
@@ -130,7 +131,7 @@ class Separately:
 def _from_start(batch: Batch, found: np.ndarray, start: np.ndarray, wanted: np.ndarray) -> None:
     """Only a curve that shows promise gets as many steps as it would alone."""
     batch.each(lambda stack: store(found, stack.members, batch.polish(stack, start)), wanted)
-    slow = (found["status"] == EXHAUSTED) & (significance(found, batch.used - batch.free) > _NOISE)
+    slow = (found["status"] == EXHAUSTED) & (significance(found, batch.dof) > _NOISE)
     batch.each(lambda stack: store(found, stack.members, batch.polish(stack, start, _PATIENT_STEPS)), slow)
 
 
@@ -139,8 +140,8 @@ def _sort_out(batch: Batch, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     regular, none = is_regular(found), np.zeros(len(found), dtype=bool)
     if batch.problem.model.predictor.linear:
         return regular, none
-    regular &= found["rss"] < (1 - 1e-9) * found["variation"]
-    hopeless = ~regular & (found["status"] != NOT_FINITE) & is_noise(found, batch.used - batch.free, _NOISE)
+    regular &= found["rss"] < (1 - NEGLIGIBLE) * found["variation"]
+    hopeless = ~regular & (found["status"] != NOT_FINITE) & is_noise(found, batch.dof, _NOISE)
     return regular, hopeless if hopeless.sum() > _MOST_HOPELESS_ALONE else none
 
 
@@ -158,12 +159,12 @@ def _repays(batch: Batch) -> bool:
 
 def _has_lower_cost(record: np.ndarray, fit: Fit) -> bool:
     cost = fit._trained("a cost").solution.cost
-    return bool(is_regular(record) and record["cost"] < cost * (1 - 1e-6) - 1e-20 * record["variation"])
+    return bool(is_regular(record) and with_margin(record["cost"], record["variation"]) < cost)
 
 
 def _standard_errors(results: Results) -> np.ndarray:
     batch, found = results.batch, results.found
     roots = batch.user_values(found["root"])
     with np.errstate(all="ignore"):
-        variances = batch.variance_factor(found["rss"] / (batch.used - batch.free))
+        variances = batch.variance_factor(found["rss"] / batch.dof)
         return np.sqrt(np.einsum("cij,cij->cj", roots, roots) * np.reshape(variances, (-1, 1)))

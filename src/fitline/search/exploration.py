@@ -7,16 +7,14 @@ import numpy as np
 
 from fitline.inference.residuals import runs_in_streaks
 from fitline.search.draws import dice, draw, into_bounds
-from fitline.search.landscape import Landscape
-from fitline.search.soundness import is_faint, is_sound, terms_cancel
+from fitline.search.landscape import SAME_COST, Landscape
+from fitline.search.soundness import chance_gain, is_faint, is_sound, terms_cancel
 
 _ROWS_SCREENED = 256
 _DRAWS, _SHORTLIST, _FINALISTS = 96, 12, 4
 _FIRST_STEPS, _LAST_STEPS = 4, 60
 _MOST_ROUNDS = 24
 _RESTART_AFTER = 2  # idle rounds
-_SAME_COST = 1e-6
-_CHANCE_GAIN = 16  # the most noise variances that a pole or a spike is likely to save
 
 
 class Found(NamedTuple):
@@ -49,14 +47,14 @@ def explore(land: Landscape, base: np.ndarray, effort: float) -> Found:
         margin = 0.1 / (2 + groups) if doubtful else min(0.01, 1 / land.rows.count)
         idle = 0 if found.beats(best, margin) else idle + 1
         stuck = 0 if found.beats(current, margin) else stuck + 1
-        if found.beats(current, _SAME_COST):
+        if found.beats(current, SAME_COST):
             current, residuals = found, land.residuals(found.point)
-        if current.beats(best, _SAME_COST):
+        if current.beats(best, SAME_COST):
             best = current
             doubtful = _is_doubtful(land, best, residuals)
         if abs(best.cost) <= 1e-26 * land.problem.magnitude or not land.structure.nonlinear:
             break
-        agreeing = int(np.count_nonzero(costs <= best.cost + _SAME_COST * abs(best.cost)))
+        agreeing = int(np.count_nonzero(costs <= best.cost + SAME_COST * abs(best.cost)))
         if best.cost < math.inf and idle >= effort * _patience(land, doubtful, agreeing):
             break
         if stuck >= _RESTART_AFTER + groups // 4:
@@ -128,7 +126,7 @@ def _soundest(land: Landscape, points: np.ndarray, costs: np.ndarray) -> Found:
     for k in costs.argsort(kind="stable"):
         if not costs[k] < best.merit:
             break
-        share = 0.0 if is_sound(land, points[k]) else min(1.0, _CHANCE_GAIN / land.rows.count)
+        share = 0.0 if is_sound(land, points[k]) else chance_gain(land.rows.count)
         found = Found(points[k], costs[k], share * abs(costs[k]))
         best = found if found.merit < best.merit else best
     return best

@@ -19,6 +19,8 @@ from fitline.search.projection import Projection
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import LOWER, UPPER
 
+SAME_COST = 1e-6  # minima whose costs differ by a smaller share are equally good
+
 
 class Landscape:
     def __init__(self, problem: Problem, rows: Rows) -> None:

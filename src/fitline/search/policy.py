@@ -11,12 +11,12 @@ from fitline.inference.residuals import pattern
 from fitline.notes import Note
 from fitline.search.equivalents import may_have_strayed
 from fitline.search.landscape import Landscape
-from fitline.search.soundness import fits_somewhere, is_sound
+from fitline.search.soundness import explains_little, fits_somewhere, is_sound
 from fitline.search.starts import ROWS_SEARCHED, in_natural_form, is_lower, local_minimum, searched
 from fitline.search.structure import structure_of
 from fitline.solvers.newton import NOT_FINITE
 
-_SINGULAR = 1e12  # of variance inflation
+SINGULAR = 1e12  # the variance inflation at which a start has failed
 
 
 def find_minimum(problem: Problem, start: np.ndarray, search: bool = True) -> Solution:
@@ -66,7 +66,7 @@ def _breakdown(solution: Solution) -> str | None:
         return "makes the formula or its loss infinite or undefined"
     if not solution.converged:
         return "did not converge"
-    if solution.inflation > _SINGULAR or len(solution.null_space):
+    if solution.inflation > SINGULAR or len(solution.null_space):
         return "led to a point where a parameter has no effect of its own"
     return None
 
@@ -83,8 +83,7 @@ def _accident(problem: Problem, solution: Solution) -> str | None:
 
 
 def _explains_little(problem: Problem, solution: Solution) -> bool:
-    """Whether the curve is hardly closer than a constant, or no closer than chance would bring it."""
-    count, left, whole = problem.source.count, solution.cost, problem.variation
+    left, whole = solution.cost, problem.variation
     if problem.loss.family != "squared" or problem.weight is not ONE or not whole:
         observed, residuals, weights = problem.values(
             problem.source.sample(4096),
@@ -95,4 +94,4 @@ def _explains_little(problem: Problem, solution: Solution) -> bool:
         )
         centred = observed - weights.dot(observed) / weights.sum()
         left, whole = weights.dot(residuals**2), weights.dot(centred**2)
-    return whole - left < whole * min(0.5, max(0.05, 14 / count))
+    return explains_little(left, whole, problem.source.count)

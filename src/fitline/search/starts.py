@@ -13,7 +13,7 @@ from fitline.inference.residuals import is_exact
 from fitline.search.equivalents import natural
 from fitline.search.exploration import explore
 from fitline.search.kinks import slide_kinks
-from fitline.search.landscape import Landscape
+from fitline.search.landscape import SAME_COST, Landscape
 from fitline.search.partial import explore_around
 from fitline.search.soundness import is_faint, is_sound
 from fitline.search.structure import structure_of
@@ -98,10 +98,15 @@ def _off_flat_bounds(problem: Problem, solution: Solution, start: np.ndarray) ->
     return again if is_lower(problem, again, solution) else solution
 
 
+@np.errstate(all="ignore")
+def natural_point(problem: Problem, point: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The parameters nearest to `start` that give the same curve as `point`."""
+    return natural(Landscape.of(problem, 4 * _ROWS_COMPARED), problem.inputs(point), start)[:-1]
+
+
 def in_natural_form(problem: Problem, solution: Solution, start: np.ndarray) -> Solution:
-    """The same curve, with the parameters that are nearest to `start`."""
-    with np.errstate(all="ignore"):
-        point = natural(Landscape.of(problem, 4 * _ROWS_COMPARED), problem.inputs(solution.point), start)[:-1]
+    """The same minimum, at its `natural_point`."""
+    point = natural_point(problem, solution.point, start)
     if (point == solution.point).all():
         return solution
     moved = local_minimum(problem, point)
@@ -109,4 +114,4 @@ def in_natural_form(problem: Problem, solution: Solution, start: np.ndarray) -> 
 
 
 def is_lower(problem: Problem, first: Solution, second: Solution) -> bool:
-    return first.cost + 1e-6 * abs(first.cost) < second.cost and not is_exact(problem, second)
+    return first.cost + SAME_COST * abs(first.cost) < second.cost and not is_exact(problem, second)
