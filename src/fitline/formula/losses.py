@@ -13,6 +13,7 @@ from fitline.formula.parser import parse_expression
 Y, F = node("name", value="y"), node("name", value="f")
 SCALE = setting("loss scale")  # the residuals' robust scale, or the width over which a kink is rounded
 RESIDUAL = Y - F
+SECANT_SHARE = 0.02  # of the secant's curvature: the least that a robust loss keeps
 
 Family = Literal["squared", "robust", "quantile", "classes", "counts", "custom"]
 
@@ -39,7 +40,7 @@ def _differentiated(name: str, family: Family, value: Expr) -> Loss:
 def _never_flat(loss: Loss) -> Loss:
     """Far from the curve a robust loss has no curvature, or less. Keep a little of the secant's."""
     secant = node("where", RESIDUAL.call("eq", 0), ZERO, -loss.slopes[0] / RESIDUAL)
-    return loss._replace(curvatures=(loss.curvatures[0].call("max", 0.02 * secant.call("abs")),))
+    return loss._replace(curvatures=(loss.curvatures[0].call("max", SECANT_SHARE * secant.call("abs")),))
 
 
 SQUARED = _differentiated("squared", "squared", RESIDUAL**2)

@@ -12,6 +12,7 @@ from fitline.engines.minimise import descend
 from fitline.errors import FitlineError, listed
 from fitline.formula.derivatives import derivative
 from fitline.formula.expression import column
+from fitline.formula.losses import SECANT_SHARE
 from fitline.kernels.rows import Rows
 from fitline.kernels.summary import COST, GRADIENT, summary_length
 from fitline.scipy_compat.curve import Curve, Outcome, inverse_from, sum_of_squares
@@ -66,8 +67,7 @@ class _Summariser:
         if self.summary[COST] == math.inf:
             return self.summary
         slopes = self.slopes_at(point, values)
-        # Far from the curve a robust loss has no curvature, or less. Keep a little of the secant's.
-        bent = slopes if bends is None else slopes * np.fmax(bends, 0.02 * pulls / residuals)
+        bent = slopes if bends is None else slopes * np.fmax(bends, SECANT_SHARE * pulls / residuals)
         slopes.dot(pulls, self.gradient)
         bent.dot(slopes.T, self.curvature)
         self.derivatives += self.derivatives  # those of r² have a factor of 2

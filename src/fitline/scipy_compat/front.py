@@ -63,14 +63,15 @@ def curve_fit(
         raise TypeError(
             f"The number of func parameters={size} must not exceed the number of data points={y.size}"
         )
-    most_evaluations = kwargs.get("max_nfev") or kwargs.get("maxfev")
     with np.errstate(all="ignore"):
         first, inside = first_point(start, constraints)
         curve = Curve(f, x, y, sigma, first)
         slopes = partial(_users_jacobian, curve, jac, kwargs.get("col_deriv")) if callable(jac) else None
         outcome = _solve(curve, start, inside if constraints is None else constraints, inside, slopes, kwargs)
         if outcome.status != NOT_FINITE:
-            doubts = outcome.doubts + convergence_doubts(outcome, most_evaluations, kwargs.get("ftol"))
+            doubts = outcome.doubts + convergence_doubts(
+                outcome, _most_evaluations(kwargs), kwargs.get("ftol")
+            )
         elif method == "lm":
             doubts = (_NOT_FINITE,)
         else:
@@ -90,6 +91,10 @@ def curve_fit(
     if info is None:
         return outcome.point, covariance
     return outcome.point, covariance, info, " ".join(doubts) or "The sum of squares is at a minimum.", 1
+
+
+def _most_evaluations(options: Mapping[str, Any]) -> int | None:
+    return options.get("max_nfev") or options.get("maxfev")
 
 
 def _users_jacobian(curve: Curve, jac: Callable[..., Any], transposed: Any, point: np.ndarray) -> np.ndarray:
@@ -117,7 +122,7 @@ def _solve(
     if traced is not None and plain:
         return traced
     begin = curve.first if traced is None else traced.point.clip(inside[LOWER], inside[UPPER])
-    most_steps = options.get("max_nfev") or options.get("maxfev") or 200 * len(start)
+    most_steps = _most_evaluations(options) or 200 * len(start)
     outcome = fit_called(curve, begin, inside, jac, options, most_steps + 1)
     if needs_start and traced is None and _may_be_local(curve, outcome):
         return outcome._replace(doubts=(_NO_SEARCH,))
