@@ -96,7 +96,8 @@ def _screen(task: Task) -> float:
     count, size = task.dataset.source.count, task.problem.model.size
     if count <= size + 1:
         return math.inf
-    problem, start = replace(task.problem.on_sample(_ROWS_SCREENED)), first_guess(task)
+    problem = replace(task.problem.on_sample(_ROWS_SCREENED))  # a copy, as `refit` sets its scale
+    start = first_guess(task)
     if not problem.model.predictor.linear:
         scouting = problem if problem.loss.family == "counts" else replace(problem, loss=SQUARED)
         start = best_start(scouting, start, _EFFORT)

@@ -164,9 +164,8 @@ def _difference(first: Record, second: Record) -> str | None:
     spreads = [(first.ranges[name].squares, second.ranges[name].squares) for name in shared]
     if first.classes == second.classes:
         spreads += zip(first.response_spread, second.response_spread, strict=True)
-    if set(first.classes) != set(second.classes) or not np.allclose(
-        *np.reshape(spreads, (-1, 2)).T, rtol=1e-9, atol=0
-    ):
+    ours, theirs = np.reshape(spreads, (-1, 2)).T
+    if set(first.classes) != set(second.classes) or not np.allclose(ours, theirs, rtol=1e-9, atol=0):
         return "they were fitted to different rows"
     return None
 
