@@ -1,3 +1,4 @@
+import bz2
 import datetime as dt
 import gzip
 import io
@@ -49,6 +50,7 @@ REMARKABLE = {
     "unlabelled total": CLEAN + ",,113\n",
     "subtotals": CLEAN.replace("25\n", "25\nSubtotal,,35\n") + "Subtotal,,78\nGrand total,,113\n",
     "statistics": CLEAN + "\nMean,,28.25\nSD,,15.3\n",
+    "count of rows": CLEAN.replace(",", " | ") + "(4 rows)\n",
     "footnote": CLEAN + "\nSource: synthetic\n",
 }
 
@@ -99,6 +101,25 @@ def test_forms(saved, contents, form, mentioned):
 )
 def test_layouts(saved, contents, text, mentioned, expected):
     assert contents(saved(text, mentioned)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (bz2.compress(CLEAN.encode()), "compressed"),
+        ('[\n {"x": 1, "y": 2},\n {"x": 2, "y": 3}\n]', "JSON"),
+        ('{"x": 1, "y": 2}\n{"x": 2, "y": 3}\n', "JSON"),
+        ("<!DOCTYPE html>\n<p>Sign in</p>", "HTML"),
+        ("{\\rtf1\\ansi\nx,y\\\n1,2}", "rich text"),
+    ],
+)
+def test_other_formats_are_named(saved, content, kind):
+    with pytest.raises(DataError, match=f"it is {kind}"):
+        saved(content, "x y")
+
+
+def test_json_above_a_header_is_a_title(saved, contents):
+    assert contents(saved('{"run": 1}\n' + CLEAN, "x y")) == EXPECTED
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])

@@ -102,8 +102,9 @@ def _footer(
         matches = rows["label"][at : at + 1].str.contains
         apart = at > 0 and not keep[at - 1]
         misplaced = among_values and is_word(label)
-        if filled == 1 and len(layout.columns) > 1 and is_word(label):
-            aside = misplaced or apart or matches(_FOOTNOTE)[0]
+        footnote = matches(_FOOTNOTE)[0]  # "(5 rows)" is one, though it also reads as a number with a unit
+        if filled == 1 and len(layout.columns) > 1 and (footnote or is_word(label)):
+            aside = misplaced or apart or footnote
         elif matches(_TOTAL)[0] or matches(_STATISTIC)[0]:
             gappy = filled < rows["filled"][:at].filter(keep[:at]).median()
             alone = (rows["label"] == label).sum() == 1 and bool(layout.valued)

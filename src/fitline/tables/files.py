@@ -17,11 +17,20 @@ from fitline.tables.text import TextTable
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SAMPLED_FILES = 20
+_OTHER_FORMATS = {
+    "compressed, but not with gzip": rb"BZh[1-9]1AY&SY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!\x1a",
+    "JSON": rb'[\[\s]*\{\s*"[^"\n]*"\s*:',
+    "HTML or XML": rb"(?i)\s*<(!doctype |html|table|\?xml)",
+    "rich text": rb"\{\\rtf",
+    "a PDF": rb"%PDF-",
+}
 
 
 def open_files(name: str, reader: Reader, mentioned: frozenset[str], sheet: str | int | None) -> Table:
     """The table in a file, in all the files that match a pattern, or on standard input ("-")."""
     if name == "-":
+        if sys.stdin is None:
+            raise DataError("Standard input is closed. Pipe a table in, or name a file.")
         return _open(sys.stdin.buffer.read(), "standard input", reader, mentioned, sheet)
     tables = []
     for path in paths_of(name):
@@ -55,16 +64,21 @@ def _open(
     origin: Path | bytes, label: str, reader: Reader, mentioned: frozenset[str], sheet: str | int | None
 ) -> CellTable:
     with reading(label):
-        signature = Source(origin).stored(0, 5)
+        signature = Source(origin).stored(0, 200)
     if signature.startswith(_WORKBOOKS):
         from fitline.tables.sheets import open_workbook
 
         return open_workbook(origin, reader, label, mentioned, sheet)
     if sheet is not None:
         raise DataError(f"{label} is not a workbook, so it has no sheets. Leave out --sheet (sheet=).")
-    if signature.startswith(b"PAR1") and not signature.decode("latin-1").replace("\t", " ").isprintable():
+    if signature.startswith(b"PAR1") and not signature[:5].decode("latin-1").replace("\t", " ").isprintable():
         return ParquetTable(origin, reader, label)
-    return TextTable(origin, reader, label, mentioned)
+    other = next((kind for kind, start in _OTHER_FORMATS.items() if re.match(start, signature)), None)
+    may_be_preamble = other in (None, "JSON", "HTML or XML")  # instruments put their settings above a header
+    table = TextTable(origin, reader, label, mentioned) if may_be_preamble else None
+    if table is None or (other and mentioned.isdisjoint(table.names)):
+        raise DataError(f"Cannot read {label}: it is {other}. Save the table as CSV, xlsx or Parquet.")
+    return table
 
 
 class JoinedTable(CellTable):

@@ -7,12 +7,15 @@ from fitline.tables.spellings import CURRENCY
 
 # A unit may touch its number only if it is a usual one: "10mg" is a number, "1st" and "4a" are not.
 _TOUCHING_UNIT = rf"[%‰]|°[CF]?|{CURRENCY}|[kcmμunpMG]?(?:g|m|s|Hz|V|W|Pa|mol|Ω)|[mμu][lLAM]|min|h|lbs?|ft"
+# Superscripts arrive with a caret before each digit: 10⁻¹² is 10-^1^2.
+_EXPONENT = r"(?:[eEdD](?<exponent>[+-]?[0-9]+)| ?[x×*·] ?10(?<power>\^[+-]?[0-9]+|[+-]?(?:\^[0-9])+))"
 _PARTS = (
     rf"^(?<open>\()?(?<sign>[+-])?(?<currency>{CURRENCY})? ?(?<inner>[+(-])?"
-    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.,])?)(?:[eEdD](?<exponent>[+-]?[0-9]+))?(?<minus>-)?"
+    rf"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.,])?){_EXPONENT}?(?<minus>-)?"
     rf"(?:(?<touching>{_TOUCHING_UNIT})| (?<unit>[\p{{L}}%‰°\p{{Sc}}][^\s()]{{0,9}}))?(?<close>\))?$"
 )
 TWO_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.200 and 1,200
+WITH_ERROR = r"^[+−-]?[0-9][0-9.,]* ?(?:±|\+/?-) ?[0-9.,]+%?$|^[+−-]?[0-9]+[.,][0-9]+\([0-9]+\)$"  # 3.14(2)
 
 
 def cast_plain(text: pl.Series, mark: str) -> pl.Series | None:
@@ -43,7 +46,8 @@ def _magnitude(mark: str, other: str) -> pl.Expr:
     whole = f"[0-9]*|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}}"  # lakhs last
     digits = pl.col("digits")
     plain = digits.str.replace_all(group, "").str.replace(mark, ".", literal=True)
-    spelt = plain + "e" + pl.col("exponent").fill_null("0")
+    power = pl.col("power").str.replace_all("^", "", literal=True)
+    spelt = plain + "e" + pl.coalesce("exponent", power, pl.lit("0"))
     return pl.when(digits.str.contains(f"^({whole})([{mark}][0-9]*)?$")).then(
         spelt.cast(pl.Float64, strict=False)
     )

@@ -30,7 +30,9 @@ def open_workbook(
                 raise DataError("it is empty" if sheet is None else f"the sheet {name!r} is empty")
             text, numbers = _cells(book, name)
         except fastexcel.FastExcelError:
-            raise DataError("it is damaged, locked or not a workbook. Save it again as xlsx or CSV") from None
+            raise DataError(
+                "it is damaged, locked or not a workbook. Save it again as xlsx or CSV; unpack a zip archive"
+            ) from None
     layout = layouts[name]
     notes: list[Note] = []
     text, numbers = text[layout.start :], numbers[layout.start :]

@@ -16,7 +16,8 @@ INVISIBLE = r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]"  # terminal colours, padding, z
 CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF)"
 
 _INNER_SPACE = r"\s(?=\d{3}(?!\d)|\d\d?:)"  # before thousands or a time of day
-_DIGITS = rf"(?:[.,]?\d(?:[\d.,:/'’+\-−]|{_INNER_SPACE})*(?:[eEdD][+\-−]?\d+)?|(?i:inf(?:inity)?))"
+_POWER = r"[eEdD][+\-−]?\d+|\s?[x×*·]\s?10(?:\^[+\-−]?\d+|[⁺⁻]?[⁰¹²³⁴-⁹]+)"
+_DIGITS = rf"(?:[.,]?\d(?:[\d.,:/'’+\-−]|{_INNER_SPACE})*(?:{_POWER})?|(?i:inf(?:inity)?))"
 _VALUE = re.compile(
     rf"[(+\-−–]?{CURRENCY}?\s?[+\-−]?{_DIGITS}(?:T[\d:.,+\-]+Z?|\s?(?:[^\W\d]|[%°€£$/]){{1,6}})?\)?"
     r"|(?:\w+,? )?(?:\d\d?\.?[ \-/])?[^\W\d]{3,9}\.?[ \-/](?:\d\d?,? )?(?:19|20)\d\d\b.*"

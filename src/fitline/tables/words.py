@@ -1,5 +1,6 @@
 """A column of text, held as its distinct words."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +29,7 @@ class Text:
     def values(self) -> pl.Series:
         """The words as candidates for numbers or dates: null where missing, with ordinary digits."""
         words = self.words.str.replace_all("[⁰¹²³⁴-⁹]", "^$0").str.normalize("NFKC")  # 10² is not 102
+        words = words.str.replace(r'^="(.*)"$', "$1")  # how exports keep a spreadsheet from reformatting
         return words.set(words.str.contains(f"^{MISSING_VALUE}$"), None)
 
     def kind(self) -> Kind | None:
@@ -44,7 +46,8 @@ class Text:
             return 2 * counts[hits].sum() >= counts[present].sum() or 3 * hits.sum() > 2 * present.sum()
 
         parsed = numbers.parse_numbers(values)
-        if prevails(parsed["."].is_not_null() | parsed[","].is_not_null()):
+        with_error = values.str.contains(numbers.WITH_ERROR).fill_null(False)  # unreadable, but no category
+        if prevails(parsed["."].is_not_null() | parsed[","].is_not_null() | with_error):
             return "number"
         dated = pl.col("shaped") | pl.any_horizontal(pl.col(*dates.ORDERS).is_not_null())
         parsed = dates.parse_dates(values).select(found=dated, valid=pl.coalesce(*dates.ORDERS))
@@ -61,6 +64,11 @@ class Text:
 
     def stray(self, which: pl.Series, expected: str) -> DataError:
         row, cell = self.first(which)
+        if re.match(numbers.WITH_ERROR, cell.strip()):
+            return DataError(
+                f"{self.name} is {cell!r} in data row {row:,}: a value with its error. Put the errors in a "
+                "column of their own, which --sigma (sigma=) can name."
+            )
         return DataError(
             f"{self.name} holds {expected}, but data row {row:,} has {cell!r}. Correct that cell or leave "
             f"it empty; or write C({quoted(self.name)}) if the column is a category."

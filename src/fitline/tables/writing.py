@@ -24,7 +24,7 @@ def check_target(path: str | Path, keep: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, or that is one of the input files in `keep`."""
     with _explained(path):
         target = _resolved(path)
-        if target.exists() and not target.is_file():
+        if str(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
             raise FitlineError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
         if not target.parent.is_dir():
             raise FitlineError(f"Cannot write {path}: the folder {target.parent} does not exist.")
