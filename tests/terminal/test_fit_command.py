@@ -103,6 +103,16 @@ def test_every_file_is_written(command, folder):
         (("predict", "decay.csv", "decay.csv"), "model"),
         (("features", "nowhere"), "nowhere"),
         (("plot",), "No such command"),
+        ((*DECAY, "--loss", ""), "'--loss': it is empty"),
+        ((*DECAY, "--derive", " "), "'--derive': it is empty"),
+        ((*DECAY, "--fix", "c=1", "--fix", "c=2"), "--fix gives c twice"),
+        ((*DECAY, "--bound", "c=0:", "--bound", "c=1:5"), "--bound gives c twice"),
+        ((*DECAY, "--save", "-"), "file name"),
+        ((*DECAY, "--save", "models/"), "folder"),
+        ((*DECAY, "--report", "a.pdf"), ".html"),
+        (("fit", "decay.csv", "y", "~", "t"), "quotes"),
+        (("suggest", "decay.csv", "doses.csv", "y ~ t"), "quotes"),
+        (("explain", "y ~ t", "decay.csv"), "before the formula"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_no_file(command, folder, arguments, words):
@@ -111,6 +121,23 @@ def test_bad_input_gets_one_message_and_changes_no_file(command, folder, argumen
     assert (status, out, err.count("Error:")) == (2, "", 1)
     assert words in err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(("low", "high", "slope"), [(3, 5, 3), (0, 1, 1)])
+def test_the_ends_of_a_bound_may_come_in_two_flags(command, folder, low, high, slope):
+    (folder / "double.csv").write_text("x,y\n1,2\n2,4\n3,6\n")
+    flags = ("--bound", f"a={low}:", "--bound", f"a=:{high}", "--json")
+    assert strict(command("fit", "double.csv", "y ~ a*x", *flags).out)["params"] == {"a": slope}
+
+
+def test_shared_names_may_be_listed(command):
+    listed = command(*DOSES, "--shared", "hill, top")
+    assert (listed.status, listed.out) == (0, command(*DOSES, "--shared", "hill", "--shared", "top").out)
+
+
+def test_closed_standard_input_is_bad_input(command, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert command("fit", "-", "y ~ x").status == 2
 
 
 def test_an_interrupt_is_quiet(command, monkeypatch):

@@ -21,10 +21,30 @@ def options_from(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as keyword options."""
     options = {name: value for name, value in flags.items() if value not in (None, (), [])}
     for name in options.keys() & _EXAMPLES.keys():
-        options[name] = dict(_assignment(name, text) for text in _listed_apart(options[name]))
+        options[name] = _assignments(name, options[name])
+    if "shared" in options:
+        options["shared"] = [name for text in options["shared"] for name in _names_in(text)]
     if options.pop("no_search", False):
         options["search"] = False
     return options
+
+
+def _names_in(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    return names if all(name.isidentifier() for name in names) else [text]
+
+
+def _assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
+    """A name may come twice only to give each end of a bound."""
+    values: dict[str, Any] = {}
+    for name, value in (_assignment(option, text) for text in _listed_apart(texts)):
+        earlier = values.get(name, value)
+        if option == "bounds" and not any(all(ends) for ends in zip(earlier, value, strict=True)):
+            value = tuple(first or second for first, second in zip(earlier, value, strict=True))
+        elif earlier != value:
+            raise FitlineError(f"{_EXAMPLES[option].split()[0]} gives {name} twice. Keep one of the two.")
+        values[name] = value
+    return values
 
 
 def _listed_apart(texts: Iterable[str]) -> Iterable[str]:
@@ -67,9 +87,15 @@ def check_targets(targets: Mapping[str, str | None], inputs: Sequence[Path]) -> 
     for flag, target in targets.items():
         if target is None:
             continue
+        if target == "-":
+            raise FitlineError(f"--{flag} writes a file, not standard output. Give a file name.")
         check_target(target, inputs)
         place = Path(os.path.expanduser(target)).resolve()  # noqa: PTH111 (Path's raises for an unknown user)
         if (other := flags.setdefault(place, flag)) != flag:
             raise FitlineError(f"--{other} and --{flag} would both write {target}. Give each its own file.")
         if flag in _NAME_CHECKS:
             _NAME_CHECKS[flag](target)
+        if flag == "report" and Path(target).suffix.lower() not in ("", ".html", ".htm"):
+            raise FitlineError(
+                f"Cannot write the report as {target}: it is a web page. End the name in .html."
+            )

@@ -1,14 +1,40 @@
 """Each command's arguments and help. The work is imported only when it is asked for."""
 
+import os
 from typing import Annotated, Any
 
-from typer import Argument, Context, Exit, Option, Typer
+from typer import Argument, BadParameter, Context, Exit, Option, Typer
+
+from fitline.errors import FitlineError
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+_SEES_EXTRAS = {"allow_extra_args": True}  # so that _arguments can explain them
 
 
 def _flag(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, show_default=False)
+    return Option(*names, metavar=metavar, help=help, show_default=False, callback=_refuse_empty)
+
+
+def _refuse_empty(value: Any) -> Any:
+    """An unset shell variable leaves an empty value."""
+    if any(
+        isinstance(each, str) and not each.strip() for each in (value if type(value) is list else [value])
+    ):
+        raise BadParameter("it is empty. Give a value, or leave the flag out.")
+    return value
+
+
+def _arguments(context: Context) -> dict[str, Any]:
+    """The parsed arguments, unless the shell split them or they came in the wrong order."""
+    given = context.params
+    if context.args:
+        raise FitlineError(
+            f"There are too many arguments, from {context.args[0]!r}. Put quotes around a formula, a pattern "
+            'and a name with spaces, as in "runs/*.csv" "y ~ x", and repeat a flag for each of its values.'
+        )
+    if "formula" in given and "~" in given["file"] and os.path.isfile(given["formula"]):  # noqa: PTH113
+        raise FitlineError(f'The file comes before the formula: {given["formula"]} "{given["file"]}".')
+    return given
 
 
 Text = str | None
@@ -71,7 +97,7 @@ def fitline(
     """
 
 
-@app.command()
+@app.command(context_settings=_SEES_EXTRAS)
 def fit(
     context: Context,
     file: File,
@@ -118,10 +144,10 @@ def fit(
     """
     from fitline.cli.fitting import fit_file
 
-    raise Exit(0 if fit_file(**context.params) else 1)
+    raise Exit(0 if fit_file(**_arguments(context)) else 1)
 
 
-@app.command()
+@app.command(context_settings=_SEES_EXTRAS)
 def predict(
     context: Context,
     model: Annotated[str, Argument(metavar="MODEL", help="A model that fit --save wrote.")],
@@ -135,10 +161,10 @@ def predict(
     """Add a saved model's predictions to a table."""
     from fitline.cli.predicting import predict_file
 
-    predict_file(**context.params)
+    predict_file(**_arguments(context))
 
 
-@app.command()
+@app.command(context_settings=_SEES_EXTRAS)
 def suggest(
     context: Context,
     file: File,
@@ -156,10 +182,10 @@ def suggest(
     """Rank the functions that might fit a table."""
     from fitline.cli.fitting import suggest_for_file
 
-    suggest_for_file(**context.params)
+    suggest_for_file(**_arguments(context))
 
 
-@app.command()
+@app.command(context_settings=_SEES_EXTRAS)
 def explain(
     context: Context,
     file: File,
@@ -178,7 +204,7 @@ def explain(
     """Work through the mathematics of a fit, step by step."""
     from fitline.cli.fitting import explain_file
 
-    explain_file(**context.params)
+    explain_file(**_arguments(context))
 
 
 @app.command()
