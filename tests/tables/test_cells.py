@@ -95,6 +95,16 @@ def test_spreadsheet_day_numbers_are_pointed_out(saved, contents):
     assert [note.message.split()[0] for note in table.notes] == ["date"]
 
 
+@pytest.mark.parametrize(
+    ("times", "passes"),
+    [("22:00 23:30 01:00", True), ("01:00 23:30", False), ("09:00 08:00 23:00 01:00", False)],
+)
+def test_times_that_pass_midnight_are_pointed_out(saved, times, passes):
+    table = saved("t,v\n" + "".join(f"{time},1\n" for time in times.split()))
+    table.read(["t"])
+    assert any("midnight" in note.message for note in table.notes) == passes
+
+
 def test_forced_categories(read):
     assert read("10|2|2.0", categories=["v"]) == [10, 2, 2]
     assert read("007|7", categories=["v"]) == ["007", "7"]

@@ -170,6 +170,13 @@ class Reader:
         if parsed["clock"].any():
             text.refuse_strays(values.set(~parsed["clock"], None), "times of day")
             assume(self.notes, f"{text.name} was read as hours:minutes, and is counted in days.")
+            steps = np.diff(values.gather(text.codes[text.codes >= 0]).drop_nulls().to_numpy())
+            if (steps < 0).any() and (steps[steps < 0] < -0.5).all():
+                assume(
+                    self.notes,
+                    f"{text.name} seems to pass midnight, where it starts again from 0. If the rows run on "
+                    "into the next day, write the date with each time.",
+                )
         if len(orders) == 1 and not self.date_order and not parsed["dmy"].equals(parsed["mdy"]):
             style.date_order = orders[0]
             assume(self.notes, f"The dates in {text.name} were read {dates.ORDERS[orders[0]]}.")

@@ -40,6 +40,8 @@ def find_layout(rows: list[Row], mentioned: frozenset[str]) -> Layout:
     """The layout of rows of stripped cells. The `mentioned` names, if any occur, mark the header."""
     wanted = {_name(name).casefold() for name in mentioned}
     header = _named_header(rows, wanted)
+    if header is None and (header := _joined_header(rows, wanted)) is not None:
+        rows = [*rows[:header], _names_in(rows[header]), *rows[header + 1 :]]
     if header is None:
         header, start = _header_by_shape(rows)
     else:
@@ -133,6 +135,20 @@ def _named_header(rows: list[Row], wanted: set[str]) -> int | None:
         if hits and 2 * _filled(row) + heads > width and (heads or hits > 1 or leads):
             ranked.append((hits, heads, min(_filled(row), width), not any(map(is_value, row)), -at))
     return -max(ranked)[-1] if ranked else None
+
+
+def _names_in(row: Row) -> Row:
+    return re.findall(r"[^\s,;|]+", " ".join(row).lstrip("#%"))
+
+
+def _joined_header(rows: list[Row], wanted: set[str]) -> int | None:
+    """A header typed with another separator than its data, such as "# y x" above commas."""
+    first = next((at for at, row in enumerate(rows) if any(map(is_value, row)) and not _is_comment(row)), 0)
+    for at in reversed(range(first)):
+        names = _names_in(rows[at])
+        if len(names) == len(rows[first]) and _hits(names, wanted) > 1:
+            return at
+    return None
 
 
 def _header_by_shape(rows: list[Row]) -> tuple[int | None, int]:
