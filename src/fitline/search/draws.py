@@ -23,9 +23,12 @@ def draw(land: Landscape, base: np.ndarray, residuals: np.ndarray, count: int, s
     recipe, names = recipe_for(land.structure), land.structure.predictor.columns
     rolls = dice(recipe.dice + len(recipe.carriers) + 2 * recipe.sites, count, seed)
     columns = {die(k): rolls[k] for k in range(recipe.dice)}
+    pairing = dice(1, count, seed + 2000)[0] if land.structure.modulated else None
+    # A curve that follows one sideband hides it from the residuals, so every other round reads the data.
+    signal = land.residuals(None) if pairing is not None and seed % 2 else residuals
     for k, carrier in enumerate(recipe.carriers):
         along = land.problem.values(land.rows, base[:-1], carrier)[0]
-        columns[frequency(k)] = draw_frequencies(along, residuals, rolls[recipe.dice + k])
+        columns[frequency(k)] = draw_frequencies(along, signal, rolls[recipe.dice + k], pairing)
 
     chosen = _rows_by_salience(residuals, rolls[-recipe.sites :])
     distances = rolls[-2 * recipe.sites : -recipe.sites]

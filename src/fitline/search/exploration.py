@@ -8,7 +8,7 @@ import numpy as np
 from fitline.inference.residuals import runs_in_streaks
 from fitline.search.draws import dice, draw, into_bounds
 from fitline.search.landscape import SAME_COST, Landscape
-from fitline.search.soundness import chance_gain, is_faint, is_sound, terms_cancel
+from fitline.search.soundness import chance_gain, is_faint, is_sound, misses_a_wave, terms_cancel
 
 _ROWS_SCREENED = 256
 _DRAWS, _SHORTLIST, _FINALISTS = 96, 12, 4
@@ -70,6 +70,7 @@ def _is_doubtful(land: Landscape, found: Found, residuals: np.ndarray) -> bool:
         or runs_in_streaks(residuals)
         or is_faint(land, found.point, residuals)
         or terms_cancel(land, found.point)
+        or misses_a_wave(land, found.point, residuals, 0.2)
     )
 
 
@@ -88,7 +89,9 @@ def _finalists(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Local minima from this round's draws, and their costs."""
     structure = land.structure
-    fresh = draw(land, current.point, residuals, _DRAWS * min(3, max(1, len(structure.nonlinear) - 1)), seed)
+    # Frequencies that modulate each other must be right in the same draw.
+    batches = 8 if structure.modulated else min(3, max(1, len(structure.nonlinear) - 1))
+    fresh = draw(land, current.point, residuals, _DRAWS * batches, seed)
     families = [fresh]
     if current.cost < math.inf:
         families += [_shaken(land, current.point, seed), structure.swapped(current.point)]

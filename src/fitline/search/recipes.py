@@ -22,7 +22,7 @@ from fitline.formula.expression import (
     total,
     walk,
 )
-from fitline.search.structure import PERIODIC, SWITCHES, Structure, carrier_of, divisor_of, varies
+from fitline.search.structure import PERIODIC, SWITCHES, Structure, carrier_of, divisor_of, ripples_in, varies
 from fitline.search.units import units_in
 
 _EXPONENTIAL = ("exp", "expm1")
@@ -179,6 +179,14 @@ class _Writer:
 
     def _fill_argument(self, argument: Expr, function: str) -> None:
         terms = list(filter(varies, _terms(argument)))
+        if function in PERIODIC:
+            for term in filter(
+                ripples_in, terms
+            ):  # it swings the angle by a few radians, and never advances it
+                site = self._site(term)
+                swing = self._size(0.3, 6, 0.5) * self._value(ripples_in(term)[-1], "near", site)
+                self._solve(term, swing, "near", site)
+            terms = [term for term in terms if not ripples_in(term)]
         # A periodogram along one term's carrier is blurred by the others, so several often go without.
         blind = self._die().call("lt", 0.7) if function in PERIODIC and len(terms) > 1 else ZERO
         for term in terms:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fitline.inference.residuals import NORMAL_MAD
 from fitline.search.landscape import Landscape
+from fitline.search.spectrum import holds_a_wave
 
 _SPIKE = 0.95  # of a term's whole effect, in one row
 _CANCELLING = 1.3  # the terms' own sums of squares over their total's: 1 if they are unrelated
@@ -53,6 +54,15 @@ def terms_cancel(land: Landscape, point: np.ndarray) -> bool:
         return False
     terms = _terms(land, point)
     return bool(np.sum(terms**2) > _CANCELLING * np.sum(terms.sum(axis=0) ** 2))
+
+
+def misses_a_wave(land: Landscape, point: np.ndarray, residuals: np.ndarray, chance: float) -> bool:
+    """Whether a formula of several waves leaves another in `residuals`. A single one takes the strongest."""
+    waves = land.structure.waves
+    return len(waves) > 1 and any(
+        holds_a_wave(land.problem.values(land.rows, point[:-1], carrier)[0], residuals, chance)
+        for carrier in dict.fromkeys(wave.carrier for wave in waves)
+    )
 
 
 def explains_little(rss: Any, variation: Any, rows: Any) -> Any:

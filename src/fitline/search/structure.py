@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.engines.problem import Problem
 from fitline.formula.derivatives import derivative
-from fitline.formula.expression import ZERO, Expr, leaves, summands, walk
+from fitline.formula.expression import ZERO, Expr, column, leaves, substitute, summands, walk
 from fitline.formula.operators import COMPARISONS
 from fitline.models.model import Predictor
 from fitline.solvers.newton import HELD
@@ -38,6 +38,10 @@ class Kink(NamedTuple):
 
 def varies(expr: Expr) -> bool:
     return bool(leaves("column", expr))
+
+
+def ripples_in(expr: Expr) -> list[Expr]:
+    return [part for part in walk(expr) if part.op in PERIODIC and varies(part)]
 
 
 def carrier_of(angle: Expr) -> Expr:
@@ -147,6 +151,34 @@ class Structure:
                 shifts = (j for j in own if not varies(slopes[j]) and j not in self.inside(slopes[j]))
                 found.append(Wave(angle, carrier_of(angle), frequency, next(shifts, None), slopes))
         return found
+
+    @cached_property
+    def modulated(self) -> bool:
+        """Whether one wave multiplies another, or lies in its angle."""
+        frequencies = {wave.angle: wave.frequency for wave in self.waves if wave.frequency is not None}
+
+        def within(expr: Expr) -> set[int]:
+            return {frequencies[part] for part in walk(expr) if part in frequencies}
+
+        return any(map(ripples_in, frequencies)) or any(
+            all(sides := [within(arg) for arg in part.args]) and len(set.union(*sides)) > 1
+            for part in walk(self.curve)
+            if part.op in ("mul", "div")
+        )
+
+    @cached_property
+    def growths(self) -> dict[str, tuple[Expr, ...]]:
+        """By column, the exponents that vanish with it, so that their powers are vast or tiny far from 0."""
+        powers = [part for part in walk(self.curve) if part.op in ("exp", "expm1", "pow")]
+        found = {
+            name: tuple(
+                part.args[1] * part.args[0].call("log") if part.op == "pow" else part.args[0]
+                for part in powers
+                if substitute(part.args[-1], {column(name): ZERO}) is ZERO
+            )
+            for name in self.predictor.columns
+        }
+        return {name: exponents for name, exponents in found.items() if exponents}
 
     @cached_property
     def _switches(self) -> list[Expr]:
