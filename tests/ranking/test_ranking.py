@@ -118,3 +118,11 @@ def test_compare_refuses_unlike_fits(formula, rows, options, cause):
 def test_suggest_refuses_a_formula_that_is_already_chosen():
     with pytest.raises(fitline.FormulaError, match="columns alone"):
         fitline.suggest("y ~ a*x", noisy(X))
+
+
+@pytest.mark.parametrize("origin", [2000, 1_700_000_000])
+def test_a_decay_far_from_zero_is_offered_from_an_origin(origin):
+    best = fitline.suggest("y ~ x", noisy(4 * np.exp(-0.6 * X) + 2, x=X + origin))[0]
+    assert best.name == "decay"
+    assert f"(x - {origin})" in best.equation or f"(x - {origin:.2g})" in best.equation
+    assert list(best.params.values()) == pytest.approx([4, 0.6, 2], rel=0.03)

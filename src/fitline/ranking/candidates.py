@@ -7,6 +7,7 @@ from fitline.fitting.dataset import Dataset
 from fitline.formula.bound import Formula
 from fitline.formula.printing import to_text
 from fitline.formula.shapes import SHAPES
+from fitline.search.origins import from_origin, origin_of
 
 _POLYNOMIALS = ("line", "quadratic", "cubic", "quartic", "quintic")
 _NOT_ALONE = {"constant", "proportional", *_POLYNOMIALS}  # the polynomials cover them, better conditioned
@@ -24,6 +25,7 @@ _SUMS = (
     ("gaussian", "gaussian", "line"),
     ("lorentzian", "lorentzian", "constant"),
 )
+_FROM_AN_ORIGIN = {"exponential", "decay", "damped_sine"}  # the same curves, with amplitudes of usual size
 _MOST_COLUMNS_MULTIPLIED = 12
 
 
@@ -42,17 +44,23 @@ def candidates(formula: Formula, dataset: Dataset) -> dict[str, str]:
         else:
             numbers.append(f"I({text})" if factor.base.args and factor.label.startswith("I(") else text)
     if len(numbers) == 1 and not others:
-        found = _curves(numbers[0], shapes=not dataset.classes and formula.offset is None)
+        base = formula.terms[0][0].base
+        plain = not base.args and kinds[base.value] != "date"  # arithmetic counts dates from the earliest
+        origin = origin_of(*dataset.spreads[base][:2]) if plain else 0.0
+        near = from_origin(base.value, origin) if origin else numbers[0]
+        found = _curves(numbers[0], near, shapes=not dataset.classes and formula.offset is None)
     else:
         found = _surfaces(numbers, others)
     offset = "" if formula.offset is None else f" + offset({to_text(formula.offset)})"
     return {name: right + offset for name, right in ({"constant": "1"} | found).items()}
 
 
-def _curves(x: str, shapes: bool) -> dict[str, str]:
+def _curves(x: str, near: str, shapes: bool) -> dict[str, str]:
     found = {name: f"poly({x}, {degree})" for degree, name in enumerate(_POLYNOMIALS, 1)} | {"line": x}
     for parts in (*((name,) for name in SHAPES if name not in _NOT_ALONE), *_SUMS) if shapes else ():
-        found[" + ".join(parts)] = " + ".join(f"{shape}({x})" for shape in parts)
+        found[" + ".join(parts)] = " + ".join(
+            f"{shape}({near if shape in _FROM_AN_ORIGIN else x})" for shape in parts
+        )
     return found
 
 

@@ -11,6 +11,7 @@ from fitline.inference.residuals import pattern
 from fitline.notes import Note
 from fitline.search.equivalents import may_have_strayed
 from fitline.search.landscape import Landscape
+from fitline.search.origins import blame_origin
 from fitline.search.soundness import explains_little, fits_somewhere, is_sound
 from fitline.search.starts import ROWS_SEARCHED, in_natural_form, is_lower, local_minimum, searched
 from fitline.search.structure import structure_of
@@ -23,6 +24,11 @@ def find_minimum(problem: Problem, start: np.ndarray, search: bool = True) -> So
     """The settled minimum of a smooth loss at a fixed scale. `start` is NaN where the user gave none."""
     if not search or problem.model.predictor.linear:
         return local_minimum(problem, np.where(np.isnan(start), 1.0, start))
+    solution = _best_minimum(problem, start)
+    return blame_origin(problem, solution) if _breakdown(solution) else solution
+
+
+def _best_minimum(problem: Problem, start: np.ndarray) -> Solution:
     structure, given = structure_of(problem), start.tolist()
     complete = not any(map(math.isnan, given))
     if complete and not structure.kinks:
