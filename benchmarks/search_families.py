@@ -99,10 +99,6 @@ TUNED = {name: (SHAPES[name].formula, *rest) for name, rest in NAMED.items()} | 
     "logistic_growth": ("k*n*exp(r*x)/(k + n*(exp(r*x) - 1))", "zero", f"k {A}, n 0.01 0.2 Y, r 6 15 1/X"),
     "tilted_spot": ("a*exp(-(((x - m)*cos(t) + (z - n)*sin(t))/u)^2 - (((z - n)*cos(t) - (x - m)*sin(t))/v)^2)", "zero", f"a {A}, m {M}, n 0.25 0.75 X, t 0 3 1, u 0.1 0.2 X, v 0.25 0.4 X"),
     "plane_wave": ("a*sin(u*x + v*z + p)", "zero", f"a {A}, u 5 25 1/X, v -25 25 1/X, p -3 3 1"),
-}  # fmt: skip
-
-# Written after the search was tuned on those above. Do not tune on these: add others.
-HELD_OUT = {
     "cole_cole": ("e + d*(1 + (x*t)^a*cos(a*pi/2))/(1 + 2*(x*t)^a*cos(a*pi/2) + (x*t)^(2*a))", "log", f"e {A}, d {A}, t ~8 150 1/X, a 0.5 0.95 1"),
     "carreau": ("i + (v - i)*(1 + (l*x)^2)^((n - 1)/2)", "log", "i 0.01 0.2 Y, v 2 5 Y, l ~15 300 1/X, n 0.2 0.7 1"),
     "morse": ("d*(1 - exp(-a*(x - r)))^2 + e", "far", f"d {A}, a 3 6 1/X, r 0.12 0.3 @, e {C}"),
@@ -118,6 +114,25 @@ HELD_OUT = {
     "bass": ("m*(1 - exp(-(p + q)*x))/(1 + q/p*exp(-(p + q)*x))", "zero", f"m {A}, p 0.05 0.6 1/X, q 5 14 1/X"),
     "scaling_law": ("e + (a/x)^p + (b/z)^q", "log", "e 1 2 1, a 0.01 0.1 X, p 0.2 0.6 1, b 0.1 1 X, q 0.2 0.6 1"),
     "two_sites": ("a*x/(k + x) + b*x/(l + x) + n*x", "log", f"a {A}, k 0.002 0.01 X, b {A}, l 0.06 0.3 X, n 0 2 Y/X"),
+}  # fmt: skip
+
+# Written after the search was tuned on those above. Do not tune on these: add others.
+HELD_OUT = {
+    "toth": ("q*b*x/(1 + (b*x)^t)^(1/t)", "log", f"q {A}, b ~10 200 1/X, t 0.4 1.5 1"),
+    "herschel_bulkley": ("t + k*x^n", "log", f"t {A}, n 0.3 1.5 1, k 2 9 Y/X^n"),
+    "butler_volmer": ("i*(exp(a*(x - e)) - exp(-b*(x - e)))", "any", f"i {A}, a 3 8 1/X, b 3 8 1/X, e {M}"),
+    "varshni": ("e - a*x^2/(x + b)", "zero", f"e {A}, a 1 4 Y/X, b 0.1 0.8 X"),
+    "van_genuchten": ("r + (s - r)/(1 + (a*x)^n)^(1 - 1/n)", "log", "r 0.2 1 Y, s 3 5 Y, a ~10 150 1/X, n 1.3 3.5 1"),
+    "broken_power": ("a*(x/b)^p*(1 + (x/b)^2)^((q - p)/2)", "log", f"a {A}, b ~0.01 0.2 X, p 0.3 1.5 1, q -1.5 -0.3 1"),
+    "dispersion": ("a*(x - m)/(g^2 + (x - m)^2)^2 + c", "any", f"a 0.001 0.005 Y*X^3, m {M}, g 0.03 0.1 X, c {C}"),
+    "two_lags": ("k*(1 - (s*exp(-x/s) - t*exp(-x/t))/(s - t))", "zero", f"k {A}, s 0.15 0.4 X, t 0.02 0.1 X"),
+    "kubo_toyabe": ("a*(1/3 + 2/3*(1 - (s*x)^2)*exp(-(s*x)^2/2))*exp(-l*x)", "zero", f"a {A}, s 4 12 1/X, l 0.2 2 1/X"),
+    "flat_top": ("a*exp(-abs((x - m)/w)^p) + c", "any", f"a {A}, m {M}, w 0.08 0.2 X, p 2 8 1, c {C}"),
+    "growing_season": ("(a + b*x)*(1 + m*sin(w*x + p))", "zero", f"a {A}, b 2 9 Y/X, m 0.1 0.5 1, w 20 90 1/X, p -3 3 1"),
+    "ramsey": ("a*exp(-x/t)*cos(w*x + p)*cos(v*x) + c", "zero", f"a {A}, t 0.4 1.5 X, w 50 110 1/X, p -3 3 1, v 6 18 1/X, c {C}"),
+    "von_mises": ("a*exp(k*cos(w*x + p))", "zero", f"a {A}, k 0.5 3 1, w 10 45 1/X, p -3 3 1"),
+    "double_slit": ("a*exp(-((x - m)/s)^2)*(1 + v*cos(w*(x - m)))", "any", f"a {A}, m 0.4 0.6 @, s 0.15 0.3 X, v 0.4 1 1, w 40 100 1/X"),
+    "photoinhibition": ("p*(1 - exp(-a*x/p))*exp(-b*x/p)*z/(k + z)", "zero", f"p {A}, a 20 60 Y/X, b 1 4 Y/X, k ~0.05 0.4 X"),
 }  # fmt: skip
 
 
