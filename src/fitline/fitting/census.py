@@ -38,7 +38,7 @@ class Account(NamedTuple):
 def read_part(formula: Formula, options: Options, part: Table) -> tuple[Piece, Account]:
     """Codes are the part's own."""
     roles = roles_of(formula, options.weighting)
-    columns = read_columns(part, formula, roles, options.loss)
+    columns = read_columns(part, roles, options.loss)
     identifiers = {}
     for name in sorted(formula.implied):
         try:

@@ -13,6 +13,7 @@ from fitline.inference.covariance import covariance_root
 from fitline.inference.record import Record, Statistics
 from fitline.inference.redundancy import redundancy_notes, redundant_groups
 from fitline.inference.statistics import class_scores_of, statistics_of
+from fitline.inference.wald import column_lengths
 
 
 def record_of(task: Task, solution: Solution) -> Record:
@@ -37,8 +38,7 @@ def record_of(task: Task, solution: Solution) -> Record:
         known_noise,
     )
     root, error_dof = covariance_root(problem, solution, statistics, known_noise)
-    user_root = model.user_values(root)
-    errors = np.sqrt(np.vecdot(user_root.T, user_root.T))
+    errors = column_lengths(model.user_values(root))
 
     notes = [*dataset.notes, *solution.notes]
     if len(solution.null_space):

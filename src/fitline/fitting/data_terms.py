@@ -17,6 +17,12 @@ from fitline.solvers.newton import EPSILON
 
 @lru_cache(maxsize=512)
 def data_terms(formula: Formula) -> tuple[Expr, ...]:
+    """Those of `data_parts` that have to be computed."""
+    return tuple(part for part in data_parts(formula) if part.args)
+
+
+@lru_cache(maxsize=512)
+def data_parts(formula: Formula) -> tuple[Expr, ...]:
     """The largest parts that hold no parameter, but for those in a branch that may not be taken."""
     found = [formula.response, formula.offset, *(factor.base for term in formula.terms for factor in term)]
     stack = [formula.predictor] if formula.predictor is not None else []
@@ -31,7 +37,7 @@ def data_terms(formula: Formula) -> tuple[Expr, ...]:
             stack += part.args[:1] if part.op == "where" else part.args
         elif not leaves("parameter", part):
             found.append(part)
-    return tuple(part for part in dict.fromkeys(found) if part is not None and part.args)
+    return tuple(part for part in dict.fromkeys(found) if part is not None and part.op != "number")
 
 
 def survey(dataset: Dataset, parts: tuple[Expr, ...]) -> None:

@@ -29,7 +29,7 @@ def load(table: Table, formula: Formula, options: Options) -> Dataset:
 
 def load_whole(table: Table, formula: Formula, options: Options) -> Dataset:
     roles = roles_of(formula, options.weighting)
-    columns = read_columns(table, formula, roles, options.loss)
+    columns = read_columns(table, roles, options.loss)
     for name in sorted(formula.implied) if formula.implied else ():
         refuse_identifier(columns[name])
     threads = options.threads or available_threads()

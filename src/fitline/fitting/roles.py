@@ -47,7 +47,7 @@ def roles_of(formula: Formula, weighting: str | None) -> Roles:
     )
 
 
-def read_columns(table: Table, formula: Formula, roles: Roles, loss: str | None) -> dict[str, Column]:
+def read_columns(table: Table, roles: Roles, loss: str | None) -> dict[str, Column]:
     """Each column as its role needs it, in order. A response is a category just for a classifier."""
     read = table.read(tuple(roles.sources.values()), [roles.sources[name] for name in roles.forced])
     columns = {name: read[source] for name, source in roles.sources.items()}

@@ -11,6 +11,7 @@ from fitline.engines.problem import Problem, Solution, curvature_of, gradient_of
 from fitline.engines.recession import Cone, unsettled
 from fitline.engines.scores import Solver
 from fitline.errors import counted, listed
+from fitline.fitting.zero_means import along_the_edge
 from fitline.formula.expression import ONE, leaves
 from fitline.formula.losses import F, Y
 from fitline.inference.covariance import design_of
@@ -26,11 +27,12 @@ _ADVICE = "Predictions are usable. For finite estimates, add rows or a penalty s
 
 def fit_unless_separated(problem: Problem, start: np.ndarray, solve: Solver) -> Solution:
     """What `solve` finds, if there is a minimum to find."""
+    if problem.loss.family == "counts" and not problem.model.predictor.linear:
+        return along_the_edge(problem, solve(problem, start))
     if problem.penalised:
         return solve(problem, start)
     if not problem.model.predictor.linear:
-        solution = solve(problem, start)
-        return _curved_boundary(problem, solution) if problem.loss.family == "classes" else solution
+        return _curved_boundary(problem, solve(problem, start))
 
     # Classes that overlap in a sample overlap in the table. But it has few rows of each of many levels.
     enough, predictor = max(2000, 20 * len(start)), problem.model.predictor

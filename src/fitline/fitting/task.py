@@ -12,6 +12,7 @@ from fitline.fitting.constraints import constraints_and_start, penalise
 from fitline.fitting.data_terms import data_terms, is_constant, refuse_rows, survey
 from fitline.fitting.loading import Dataset, load
 from fitline.fitting.options import Options
+from fitline.fitting.sizes import precision_of, refuse_out_of_range
 from fitline.formula.binding import bind
 from fitline.formula.bound import Formula
 from fitline.formula.expression import ONE, Expr, column
@@ -66,10 +67,11 @@ def pose(text: str, data: Any, options: Options) -> Task:
 
 
 def task_for(formula: Formula, dataset: Dataset, options: Options) -> Task:
-    weight = weight_of(options)
+    weight, precision = weight_of(options), precision_of(dataset, options)
     survey(dataset, data_terms(formula) + ((weight,) if weight.args else ()))
     design, model = _model(formula, dataset, options)
     loss = _loss(formula, dataset, model, options)
+    refuse_out_of_range(formula, dataset, design, loss, precision)
     count, response = dataset.source.count, dataset.spreads[formula.response]
     total_weight = float(count) if weight is ONE else dataset.spreads[weight].total
     magnitude = total_weight * (response.mean * response.mean + response.squares / count)

@@ -121,6 +121,12 @@ def _residual_notes(
 def _why_poor(task: Task, solution: Solution, statistics: Statistics) -> str | None:
     problem = task.problem
     along = None if statistics.r_squared > 1 - NEARLY_PERFECT else pattern(problem, solution)
+    if along is not None and problem.loss.family == "classes":
+        return (
+            f"The classifier misses a pattern: along {along or 'the fitted probabilities'}, each class "
+            "comes in long runs that it does not predict, so the boundary has the wrong shape. Add curved "
+            f"terms or products, such as poly({along or 'x'}, 2) or x1:x2."
+        )
     if along is not None:
         return (
             f"The curve misses a pattern: along {along or 'the fitted values'}, the data lie above it and "

@@ -7,7 +7,19 @@ from typing import Literal, NamedTuple
 
 from fitline.errors import FormulaError, listed, nearest
 from fitline.formula.derivatives import derivative, overflow_safe
-from fitline.formula.expression import ONE, PI, ZERO, Expr, leaves, node, rewrite, setting, substitute, total
+from fitline.formula.expression import (
+    ONE,
+    PI,
+    ZERO,
+    Expr,
+    leaves,
+    node,
+    number,
+    rewrite,
+    setting,
+    substitute,
+    total,
+)
 from fitline.formula.parser import parse_expression
 
 Y, F = node("name", value="y"), node("name", value="f")
@@ -125,6 +137,23 @@ def _poisson(log_link: bool) -> Loss:
     return Loss("poisson", "counts", value, (1 - Y * inverse,), (inverse,))
 
 
+@lru_cache
+def with_barrier(loss: Loss) -> Loss:
+    """The Poisson loss of a mean, which a count of SCALE in place of each 0 keeps above 0.
+
+    Far below that count a parabola takes over from the log, so that a start on the edge will do.
+    """
+    empty = Y.call("eq", 0)
+    mean = F.call("max", 1e-6 * SCALE)
+    below = (F - mean) / mean
+    barrier = F - SCALE * (mean.call("log") + below - 0.5 * below**2)
+    return loss._replace(
+        value=empty.call("where", barrier, loss.value),
+        slopes=(empty.call("where", 1 - SCALE * (1 - below) / mean, loss.slopes[0]),),
+        curvatures=(empty.call("where", SCALE / mean**2, Y / F**2),),
+    )
+
+
 def _custom(text: str) -> Loss:
     value = substitute(parse_expression(text), {node("name", value="pi"): PI})
     names = leaves("name", value)
@@ -137,7 +166,29 @@ def _custom(text: str) -> Loss:
         )
     if len(names) < 2:
         raise FormulaError(f'The loss "{text}" must use both y (observed) and f (fitted).')
-    return _convexified(text, overflow_safe(value))
+    return _convexified(text, overflow_safe(rewrite(value, _root_as_abs)))
+
+
+def _root_as_abs(part: Expr) -> Expr:
+    """The root of a square has a kink, which is only seen, and so rounded, if it is written abs."""
+    if part.op != "sqrt" and not (part.op == "pow" and part.args[1] is number(0.5)):
+        return part
+    return _exact_root(part.args[0]) or part
+
+
+def _exact_root(square: Expr) -> Expr | None:
+    """Of a square, or of a product or quotient that holds one."""
+    if square.op not in ("pow", "mul", "div"):
+        return None
+    u, v = square.args
+    if square.op == "pow":
+        return u.call("abs") if v is number(2) else None
+    if square.op == "mul" and u is v:
+        return u.call("abs")
+    left, right = _exact_root(u), _exact_root(v)
+    if left is None and right is None:
+        return None
+    return (left or u.call("sqrt")).call(square.op, right or v.call("sqrt"))
 
 
 def _convexified(name: str, value: Expr) -> Loss:

@@ -1,23 +1,23 @@
 """Quantities that follow from a fit: functions of its parameters, and the x that gives a y."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fitline.errors import FitlineError, FormulaError, listed, nearest
 from fitline.formula.derivatives import derivative
-from fitline.formula.expression import leaves, node, parameter, substitute
+from fitline.formula.expression import ONE, ZERO, Expr, column, leaves, node, parameter, substitute
 from fitline.formula.parser import parse_expression
 from fitline.formula.tokens import quoted
 from fitline.inference import prediction
+from fitline.inference.crossings import Curve, crossings, narrowed, resolving_grid
 from fitline.inference.record import Record
-from fitline.inference.wald import critical_value
+from fitline.inference.wald import column_lengths, critical_value
 from fitline.kernels.rows import Rows
+from fitline.models.objective import for_rows
 
 _GRID = 4097
-_CURVE = Callable[[np.ndarray], np.ndarray]
 
 
 class Estimate(NamedTuple):
@@ -48,7 +48,7 @@ def derive(record: Record, text: str, level: float) -> Estimate:
         name in record.fixed or math.isfinite(record.errors[j]) for name, j in zip(names, used, strict=True)
     )
     stderr = (
-        float(np.linalg.norm(record.model.user_values(record.root)[:, used] @ slopes))
+        column_lengths((record.model.user_values(record.root)[:, used] @ slopes)[:, None]).item()
         if defined
         else math.nan
     )
@@ -75,16 +75,22 @@ def solve(record: Record, y: float, level: float) -> list[Estimate]:
         typical = {weighting: np.full(len(x), record.ranges[weighting].mean)} if weighting else {}
         return Rows(typical | {name: x}, len(x))
 
+    (mean,) = for_rows(record.loss.means[-1:], record.model.predictor, record.loss, ZERO, ONE)
+    slope = derivative(mean, column(name))
+
+    def values(part: Expr, x: np.ndarray) -> np.ndarray:
+        return prediction.evaluate(record, rows_at(x), (part,))[0]
+
     def gap(x: np.ndarray) -> np.ndarray:
-        return prediction.evaluate(record, rows_at(x), record.loss.means[-1:])[0] - y
+        return values(mean, x) - y
 
     def outside_band(x: np.ndarray) -> np.ndarray:
         low, high = prediction.interval(record, rows_at(x), kind, level)
         return np.maximum(low - y, y - high)
 
     low, high = record.ranges[name][:2]
-    grid = _grid(low, high)
-    roots = _crossings(gap, grid)
+    grid = resolving_grid(values, mean, slope, low, high)
+    roots = crossings(gap, grid)
     if not roots:
         reached = gap(grid) + y
         raise FitlineError(
@@ -93,10 +99,9 @@ def solve(record: Record, y: float, level: float) -> list[Estimate]:
         )
     estimates = []
     for root in roots:
-        step = 1e-6 * (min(high - low, abs(root)) or high - low)
-        rise = np.ptp(gap(np.array([root - step, root + step])))
+        rise = 2 * abs(values(slope, np.array([root]))[0])
         width = np.ptp(prediction.interval(record, rows_at(np.array([root])), kind, level))
-        stderr = float(width * step / rise / critical_value(level, record.error_dof)) if rise else math.inf
+        stderr = float(width / rise / critical_value(level, record.error_dof)) if rise else math.inf
         ends = [
             _band_edge(outside_band, root, side * (high - low)) if width >= 0 else math.nan
             for side in (-1, 1)
@@ -105,48 +110,11 @@ def solve(record: Record, y: float, level: float) -> list[Estimate]:
     return estimates
 
 
-def _grid(low: float, high: float) -> np.ndarray:
-    """Even steps, and ever finer ones towards the low end, for an x that spans decades."""
-    return np.union1d(np.linspace(low, high, _GRID), low + (high - low) * np.geomspace(1e-15, 1e-2, 256))
-
-
-def _crossings(gap: _CURVE, grid: np.ndarray) -> list[float]:
-    values = gap(grid)
-    noise = 1e-13 * np.median(np.abs(np.nan_to_num(values)))
-    signs = np.sign(values)
-    signs[[0, -1]] *= (
-        np.abs(values[[0, -1]]) > noise
-    )  # a solution at an end of the range may round either way
-    roots = grid[(signs == 0) & (np.append(1, signs[:-1]) != 0)].tolist()
-    for k in np.flatnonzero(signs[:-1] * signs[1:] < 0):
-        root = _narrowed(gap, grid[k], grid[k + 1])
-        if (
-            abs(gap(np.array([root]))[0]) <= noise + 1e-3 * np.abs(values[k : k + 2]).min()
-        ):  # not a pole or a jump
-            roots.append(root)
-    roots.sort()
-    return [
-        root
-        for k, root in enumerate(roots)
-        if not k or root - roots[k - 1] > 1e-9 * (abs(root) + abs(roots[k - 1]))
-    ]
-
-
-def _narrowed(curve: _CURVE, inside: float, outside: float) -> float:
-    """The first change of sign on the way from `inside` to `outside`."""
-    for _ in range(7):
-        x = np.linspace(inside, outside, 129)
-        signs = np.sign(curve(x))
-        k = int(np.argmax(signs != signs[0])) or len(x) - 1
-        inside, outside = x[k - 1], x[k]
-    return float(inside)
-
-
-def _band_edge(outside_band: _CURVE, root: float, span: float) -> float:
+def _band_edge(outside_band: Curve, root: float, span: float) -> float:
     """Infinite if the band holds y for a thousand times the data's range."""
     x = root + span * np.append(0.0, np.geomspace(1e-12, 1e3, _GRID))
     beyond = ~(outside_band(x[1:]) <= 0)
     if not beyond.any():
         return math.copysign(math.inf, span)
     k = int(np.argmax(beyond))
-    return _narrowed(outside_band, x[k], x[k + 1])
+    return narrowed(outside_band, x[k : k + 1], x[k + 1 : k + 2]).item()

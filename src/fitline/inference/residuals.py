@@ -18,6 +18,8 @@ MOST_COLUMNS_EXAMINED = 4
 
 @lru_cache(maxsize=256)
 def standardising(loss: Loss, weight: Expr) -> Expr:
+    if loss.family == "classes":  # what the fit balances: a class's weight must not make a pattern
+        return loss.residual * weight
     variance = loss.means[0] if loss.family == "counts" else ONE
     return loss.residual * (weight / variance).call("sqrt")
 
@@ -47,8 +49,11 @@ def pattern(problem: Problem, solution: Solution) -> str | None:
 
 def _find_pattern(problem: Problem, solution: Solution) -> str | None:
     family = problem.loss.family
-    meaningless = family == "classes" or (family == "custom" and not depends_on_residual_alone(problem.loss))
-    if meaningless or is_exact(problem, solution):
+    meaningless = len(problem.loss.scores) > 1 or (
+        family == "custom" and not depends_on_residual_alone(problem.loss)
+    )
+    separated = family == "classes" and solution.unbounded
+    if meaningless or separated or is_exact(problem, solution):
         return None
     rows = problem.source.sample(_ROWS_EXAMINED)
     residuals, columns = standardised(problem, solution, rows), problem.model.predictor.columns
@@ -68,6 +73,10 @@ def order_of(values: np.ndarray) -> np.ndarray | slice:
     """Ascending, with ties shuffled: tables are often sorted by the response within them."""
     if np.count_nonzero(values[1:] > values[:-1]) == len(values) - 1:
         return slice(None)
+    order = values.argsort()  # several times faster than a stable sort, and the same if nothing ties
+    ordered = values[order]
+    if np.count_nonzero(ordered[1:] > ordered[:-1]) == len(values) - 1:
+        return order
     shuffle = _shuffle(len(values))
     return shuffle[values[shuffle].argsort(kind="stable")]
 

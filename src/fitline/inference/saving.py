@@ -126,9 +126,10 @@ def _record(content: dict[str, Any]) -> Record:
         np.array(content[name], dtype=float) for name in ("settings", "point", "stderr")
     )
     if formula.predictor is None:
-        design = Design(
-            formula, variables, classes, None if content["apart"] is None else frozenset(content["apart"])
-        )
+        apart = None if content["apart"] is None else frozenset(content["apart"])
+        design = Design(formula, variables, classes, apart)
+        if design.names != tuple(params):
+            design = Design(formula, variables, classes, apart, whole_terms=True)
         model = design.model(settings)
     else:
         design, model = None, arithmetic_model(formula)

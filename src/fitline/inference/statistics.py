@@ -46,7 +46,7 @@ def statistics_of(
         shares = _class_weights(problem, point, response)
         r_squared = 1 - loglik / float(shares @ np.log(shares / total_weight))
     else:
-        variation = _variation(problem, point, response, total_weight, centred)
+        variation = _variation(problem, response, total_weight, centred)
         r_squared = 1 - rss / variation if variation > 0 else math.nan
     if family == "squared":
         log_weights = 0.0 if weight is ONE else problem.spreads(point, weight.call("log"))[0].total
@@ -84,9 +84,7 @@ def _pearson(problem: Problem, solution: Solution) -> float:
     return problem.spreads(solution.point, problem.weight * loss.residual**2 * (1 / loss.means[0]))[0].total
 
 
-def _variation(
-    problem: Problem, point: np.ndarray, response: Spread, total_weight: float, centred: bool
-) -> float:
+def _variation(problem: Problem, response: Spread, total_weight: float, centred: bool) -> float:
     """The weighted sum of squares of the response, about its mean or about zero."""
     if problem.weight is ONE:
         return response.squares + (0.0 if centred else response.total * response.mean)

@@ -27,3 +27,14 @@ def p_values(record: Record) -> np.ndarray:
 
     with np.errstate(divide="ignore", invalid="ignore"):
         return 2 * stdtr(record.error_dof, -np.abs(record.values / record.errors))
+
+
+def column_lengths(roots: np.ndarray) -> np.ndarray:
+    """The standard errors that a root gives, or each of a stack, even if their squares are out of range."""
+    if roots.size <= 256:
+        return np.hypot.reduce(roots, axis=-2)
+    with np.errstate(over="ignore"):
+        lengths = np.sqrt(np.einsum("...ij,...ij->...j", roots, roots))
+    unsafe = (lengths < 1e-140) | (lengths > 1e140)
+    lengths[unsafe] = np.hypot.reduce(roots.mT[unsafe], axis=-1)
+    return lengths

@@ -16,6 +16,7 @@ from fitline.errors import DataError
 from fitline.fitting.data_terms import data_terms
 from fitline.fitting.loading import load_whole
 from fitline.fitting.options import Options
+from fitline.fitting.sizes import LARGEST
 from fitline.fitting.task import Task, task_for
 from fitline.formula.expression import ONE
 from fitline.kernels.rows import Rows
@@ -204,6 +205,8 @@ def _sample(curves: Curves, options: Options) -> ColumnTable:
     cells = dict(zip(curves.columns, (np.broadcast_to(a, shape)[picks] for a in arrays), strict=True))
     terms = Rows(cells, len(picks[0])).values((ONE, *data_terms(curves.formula)))
     usable = np.isfinite([*cells.values(), *terms]).all(axis=0)
+    modest = usable & (np.abs(list(cells.values())) <= LARGEST).all(axis=0)
+    usable = modest if modest.any() else usable  # one huge curve must not have the whole sample refused
     if options.weighting is not None:
         usable &= cells[options.weighting] > 0
     return ColumnTable({name: c._replace(values=cells[name][usable]) for name, c in curves.columns.items()})

@@ -103,7 +103,7 @@ def _groups_of_rows(
     table: Table, formula: Formula, by: tuple[str, ...], options: Options, data: Any
 ) -> Curves:
     keys = [read_key(table, name, data) for name in by]
-    columns = read_columns(table, formula, roles_of(formula, options.weighting), options.loss)
+    columns = read_columns(table, roles_of(formula, options.weighting), options.loss)
     lengths = {column.name: len(column.values) for column in (*keys, *columns.values())}
     if len(set(lengths.values())) > 1:
         found = listed(f"{name} has {length:,}" for name, length in lengths.items())
@@ -129,7 +129,7 @@ def _rows_of_arrays(table: Table, formula: Formula, options: Options, data: Mapp
         flat[name] = column._replace(values=values.ravel() if borrowed else values.flatten())
     columns = {
         name: column._replace(values=column.values.reshape(shape[-given[column.name].values.ndim :]))
-        for name, column in read_columns(ColumnTable(flat), formula, roles, options.loss).items()
+        for name, column in read_columns(ColumnTable(flat), roles, options.loss).items()
     }
     return Curves(formula, (), range(shape[0]), columns, list(table.notes), borrowed=borrowed)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fitline.engines.conditioning import SAFE_INFLATION
 from fitline.engines.problem import Problem
+from fitline.fitting.zero_means import TOUCHING, edge_probes, is_on_edge
 from fitline.formula.expression import ONE
 from fitline.inference.outliers import suspect_size
 from fitline.inference.residuals import MOST_COLUMNS_EXAMINED
@@ -19,6 +20,7 @@ from fitline.solvers.newton import CONVERGED, NOT_FINITE
 STREAKY = 3.0  # a `streak` that chance seldom reaches
 ROUNDING = 1e-20  # of the response's sum of squares: a smaller cost means nothing
 _SATURATED = 1e-6
+_EXTREME = 1e140  # of a sum of squares: the product of two columns within it is within the limits
 _SPIKE = 0.999  # of a term's whole effect, in one row; a single fit's search takes less for a spike
 
 
@@ -45,19 +47,44 @@ def examine(problem: Problem, stack: Stack, residuals: np.ndarray, found: np.nda
         found["inflation"][np.abs(residuals).min(axis=1) < _SATURATED] = np.inf
     if family == "counts":
         scaled = scaled / np.sqrt(response - residuals)
-    if family != "classes":
-        for ordered in _orderings(problem, stack, scaled, response, residuals):
-            streak, patterned = find_streaks(ordered)
-            found["streak"] = np.fmax(found["streak"], streak)
-            found["patterned"] += patterned
+    fitted = response - residuals if len(problem.model.predictor.columns) > 1 else None
+    if family == "classes":
+        scaled = residuals if problem.weight is ONE else residuals * weights
+        if fitted is not None:  # its rounding depends on the class, and must not order the ties
+            fitted = fitted.astype(np.float32)
+    for ordered in _orderings(problem, stack, scaled, fitted):
+        streak, patterned = find_streaks(ordered)
+        found["streak"] = np.fmax(found["streak"], streak)
+        found["patterned"] += patterned
 
 
 def _orderings(
-    problem: Problem, stack: Stack, scaled: np.ndarray, response: np.ndarray, residuals: np.ndarray
+    problem: Problem, stack: Stack, scaled: np.ndarray, fitted: np.ndarray | None
 ) -> list[np.ndarray]:
     names = problem.model.predictor.columns
     orderings = [stack.along(name, scaled) for name in names if len(names) <= MOST_COLUMNS_EXAMINED]
-    return orderings + ([reordered(scaled, orders_of(response - residuals))] if len(names) > 1 else [])
+    return orderings + ([] if fitted is None else [reordered(scaled, orders_of(fitted))])
+
+
+def is_extreme(stack: Stack) -> np.ndarray:
+    """The curves with numbers so large or small that a single fit may refuse them."""
+    extreme = np.zeros(len(stack.members), dtype=bool)
+    for cells in stack.columns.values():
+        squares = _row_dots(cells, cells)
+        if (outside := (squares < 1 / _EXTREME) | (squares > _EXTREME)).any():
+            extreme |= outside & cells.any(axis=-1)
+    return extreme
+
+
+def touches_zero(problem: Problem, stack: Stack, points: np.ndarray) -> np.ndarray:
+    """The curves of counts whose mean has met its lower limit, where Newton's step stops short."""
+    predictor = problem.model.predictor
+    touching = evaluate(predictor, predictor.scores, points, stack.columns)[0].min(axis=-1) < TOUCHING
+    if touching.any():
+        probes, points = problem.expressions(*edge_probes(predictor)), points[touching]
+        values = evaluate(predictor, probes, points, stack.take(touching).columns)
+        touching[touching] = is_on_edge(problem, points, np.abs(values).max(axis=-1).T)
+    return touching
 
 
 def wild_points(problem: Problem, stack: Stack, residuals: np.ndarray) -> np.ndarray:

@@ -12,13 +12,23 @@ from fitline.errors import FitlineError, FormulaError
 from fitline.fitting.optimise import first_guess
 from fitline.fitting.options import Options
 from fitline.fitting.verdict import NEGLIGIBLE
+from fitline.inference.wald import column_lengths
 from fitline.many.answers import Answers
 from fitline.many.batch import Batch, store
 from fitline.many.curves import Curves
 from fitline.many.forms import naturalise
 from fitline.many.learning import Learner
 from fitline.many.results import Results
-from fitline.many.screens import STREAKY, is_accident, is_noise, is_regular, significance, with_margin
+from fitline.many.screens import (
+    STREAKY,
+    is_accident,
+    is_extreme,
+    is_noise,
+    is_regular,
+    significance,
+    touches_zero,
+    with_margin,
+)
 from fitline.many.stacks import Stack
 from fitline.progress import progress
 from fitline.results import Fit
@@ -94,12 +104,17 @@ class Separately:
     def _in_batch(self, batch: Batch) -> Results:
         problem, start = batch.problem, first_guess(batch.template)
         found, wanted = batch.blank(), batch.stacked() & (batch.dof > 0)
+        wanted &= ~batch.flags(is_extreme, wanted)
         searching = self.options.search and not problem.model.predictor.linear
         if not searching or not np.isnan(start).any():
             _from_start(batch, found, problem.within_bounds(np.nan_to_num(start, nan=1.0)), wanted)
         restarted = self._search(batch, found, wanted) if searching else np.zeros_like(wanted)
         regular, hopeless = _sort_out(batch, found)
         answered = regular | hopeless
+        if problem.loss.family == "counts" and not problem.model.predictor.linear:
+            answered &= ~batch.flags(
+                lambda stack: touches_zero(problem, stack, found["point"][stack.members]), regular
+            )
         for index, outcome in self.alone.items():  # the batch's record stays only where it is the better fit
             answered[index] &= isinstance(outcome, Fit) and _has_lower_cost(found[index], outcome)
         if searching and structure_of(problem).nonlinear:
@@ -167,4 +182,4 @@ def _standard_errors(results: Results) -> np.ndarray:
     roots = batch.user_values(found["root"])
     with np.errstate(all="ignore"):
         variances = batch.variance_factor(found["rss"] / batch.dof)
-        return np.sqrt(np.einsum("cij,cij->cj", roots, roots) * np.reshape(variances, (-1, 1)))
+        return column_lengths(roots) * np.sqrt(np.reshape(variances, (-1, 1)))

@@ -24,6 +24,7 @@ from fitline.kernels.summary import COST, GRADIENT, summary_length
 from fitline.many.batch import Batch, batch_of, inputs_for, store
 from fitline.many.curves import Curves
 from fitline.many.learning import Learner
+from fitline.many.screens import is_extreme
 from fitline.many.separately import Separately
 from fitline.many.stacks import Stack
 from fitline.solvers.newton import HELD, NOT_FINITE
@@ -39,6 +40,8 @@ class Together:
     def __init__(self, curves: Curves, options: Options, shared: tuple[str, ...]) -> None:
         self.curves, self.options, self.shared = curves, options, shared
         free = _batch_sharing(curves, options, shared)
+        for index in np.flatnonzero(free.flags(is_extreme, free.stacked())).tolist():
+            curves.task(index, options, checked=False)  # a curve out of range would spoil the shared values
         self.separate = Separately(curves, options, free).answers()
         self.places = np.array([free.problem.model.own_coordinate(name)[0] for name in shared])
         self.batch = replace(free, template=replace(free.template, problem=free.problem.holding(self.places)))

@@ -25,6 +25,8 @@ INTERCEPT = "Intercept"
 _NO_SLOT = -1e12  # stays negative whatever is added to it
 _LARGEST_DENSE_MAP = 200
 
+Coded = tuple[Term, dict[str, int]]  # with the first level of each category that has a coefficient
+
 
 class Piece(NamedTuple):
     """A term as the model holds it: a product of powers, for each combination of some levels."""
@@ -42,13 +44,14 @@ class Design:
         variables: Sequence[Variable],
         classes: tuple[Any, ...],
         apart: frozenset[str] | None,
+        whole_terms: bool = False,
     ) -> None:
         """`apart` names coefficients that centring must not mix with others; None is all of them."""
         self.apart = apart
         self.variables = {variable.name: variable for variable in variables}
         self.bases: dict[Expr, str] = {}  # what is raised to powers, with its label
         self.pieces: dict[Piece, list[str]] = {}  # with the names of its coefficients, in the user's order
-        self._add_terms(formula, max(len(classes) - 1, 1))
+        self._add_terms(formula, max(len(classes) - 1, 1), whole_terms)
         if not self.pieces:
             raise FormulaError("There is nothing to fit: the formula has no coefficient.")
         self.labels = [name for names in self.pieces.values() for name in names]
@@ -71,25 +74,45 @@ class Design:
         sizes = (len(self.pieces[piece]) for piece in pieces)
         return dict(zip(pieces, itertools.accumulate(sizes, initial=0), strict=False))
 
-    def _add_terms(self, formula: Formula, scores: int) -> None:
-        terms = [()] * formula.intercept + [part for term in formula.terms for part in self._unblocked(term)]
+    def _coded(self, terms: list[Term]) -> list[Coded]:
+        """A category loses its first level where another term spans the rest of its own, as in R.
+
+        Only a term with the same numeric factors can do that. As in patsy, a term that overlaps the others
+        in any other way is split, as g:h is beside an intercept, so that no column is redundant.
+        """
+        categories = [[factor.base.value for factor in term if self._is_category(factor)] for term in terms]
+        spanned: dict[frozenset[Factor], set[frozenset[str]]] = {}
+        codings = {}
+        for k in sorted(range(len(terms)), key=lambda k: len(categories[k])):
+            if 2 ** len(categories[k]) > limits.COEFFICIENTS:
+                raise _too_many_coefficients()
+            numeric = frozenset(factor for factor in terms[k] if not self._is_category(factor))
+            codings[k] = _codings(categories[k], spanned.setdefault(numeric, set()))
+        return [
+            (tuple(f for f in term if not self._is_category(f) or f.base.value in firsts), firsts)
+            for k, term in enumerate(terms)
+            for firsts in codings[k]
+        ]
+
+    def _coded_whole(self, terms: list[Term]) -> Iterator[Coded]:
+        """Some saved models have a baseline only where the term without that category is itself there."""
         present = {frozenset(term) for term in terms}
+        for term in terms:
+            categories = list(filter(self._is_category, term))
+            yield term, {f.base.value: int(frozenset(term) - {f} in present) for f in categories}
+            if len(term) == len(categories) == 1:
+                present.add(frozenset())
+
+    def _add_terms(self, formula: Formula, scores: int, whole_terms: bool) -> None:
+        terms = [()] * formula.intercept + [part for term in formula.terms for part in self._unblocked(term)]
         index: dict[Expr, int] = {}
         count = 0
-        for term in terms:
-            firsts = {}
-            for factor in filter(self._is_category, term):
-                # As in R: the first level is the baseline if the term without this category is there.
-                firsts[factor.base.value] = int(frozenset(term) - {factor} in present)
-                if len(term) == 1:
-                    present.add(frozenset())
+        for term, firsts in self._coded_whole(terms) if whole_terms else self._coded(terms):
             count += scores * math.prod(
                 len(self.variables[name].levels) - first for name, first in firsts.items()
             )
             if count > limits.COEFFICIENTS:
-                raise FormulaError(
-                    f"The formula needs more than {limits.COEFFICIENTS:,} coefficients, the limit."
-                )
+                raise _too_many_coefficients()
             numeric = [factor for factor in term if not self._is_category(factor)]
             self.bases |= {factor.base: factor.label for factor in numeric}
             powers = sorted((index.setdefault(factor.base, len(index)), factor.power) for factor in numeric)
@@ -243,6 +266,29 @@ class Design:
             to_user = np.zeros((size, size))
             to_user[self._cells] = cells
         return Model(self.predictor, self.names, settings, to_user, self._places)
+
+
+def _too_many_coefficients() -> FormulaError:
+    return FormulaError(f"The formula needs more than {limits.COEFFICIENTS:,} coefficients, the limit.")
+
+
+def _codings(categories: list[str], spanned: set[frozenset[str]]) -> list[dict[str, int]]:
+    """The interactions among `categories` that are not yet `spanned`, in few blocks. It adds them there."""
+    subsets = (
+        frozenset(names)
+        for size in range(len(categories) + 1)
+        for names in itertools.combinations(categories, size)
+    )
+    new = [subset for subset in subsets if subset not in spanned]
+    spanned.update(new)
+    blocks = dict.fromkeys(frozenset((name, 1) for name in subset) for subset in new)
+    for name in reversed(categories):
+        for block in list(blocks):
+            # A category's contrasts, and the same block without it, make up all its levels.
+            if (name, 1) in block and (rest := block - {(name, 1)}) in blocks:
+                del blocks[block], blocks[rest]
+                blocks[rest | {(name, 0)}] = None
+    return sorted(map(dict, blocks), key=len)
 
 
 def _with_powers(piece: Piece, powers: Sequence[int]) -> Piece:

@@ -1,6 +1,6 @@
 """How a table's columns become numbers. It is fixed by the fit, and used again for every prediction."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,9 +46,6 @@ class Variable(NamedTuple):
                 f"{column.values.shape}."
             )
         return column.values - self.origin if self.origin else column.values
-
-
-Encoding = Mapping[str, Variable]
 
 
 def encode(table: Table, variables: Iterable[Variable]) -> Rows:
