@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import fitline
 from fitline.errors import DataError
 from fitline.tables import as_category, days_to_text, open_table, recode, refuse_identifier
 
@@ -147,3 +148,17 @@ def test_identifiers():
 
 def test_days_to_text():
     assert [days_to_text(days) for days in (19723, -0.25)] == ["2024-01-01", "1969-12-31 18:00:00"]
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_repeated_whole_numbers_in_text_are_labels(frame):
+    fit = fitline.fit("y ~ g", frame({"g": ["01", "02", "10"] * 2, "y": [1.0, 5, 2, 3, 7, 4]}))
+    assert fit.params == pytest.approx({"Intercept": 2, "g[02]": 4, "g[10]": 1})
+
+
+def test_numbers_in_text_serve_where_numbers_are_needed():
+    y = [2.1, 3.9, 1.9, 4.1]
+    assert fitline.fit("y ~ a*x", {"x": ["1", "2"] * 2, "y": y}).params == pytest.approx({"a": 2})
+    fit = fitline.fit("y ~ x", {"x": ["0.5", "1.5"] * 2, "y": y})
+    assert [note.code for note in fit.notes] == ["input_assumed"]
+    assert fit.predict({"x": ["1", "1"]}) == pytest.approx([3, 3])

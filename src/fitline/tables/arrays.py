@@ -58,16 +58,16 @@ class ArrayTable(Table):
         return pl.DataFrame(series)
 
     def _convert(self, name: str, values: Any, category: bool) -> Column:
-        column = _from_numpy(name, values, category)
+        column = from_numpy(name, values, category)
         if column is not None:
             return column
         from fitline.tables.cells import Reader
         from fitline.tables.series import to_series
 
-        return Reader(*self._options, notes=self.notes).column(to_series(name, values), category)
+        return Reader(*self._options, notes=self.notes, typed=True).column(to_series(name, values), category)
 
 
-def _from_numpy(name: str, values: Any, category: bool) -> Column | None:
+def from_numpy(name: str, values: Any, category: bool) -> Column | None:
     """The column, if NumPy alone can tell what the values are."""
     dtype = getattr(values, "dtype", getattr(values, "type", _FLOAT64))
     if not isinstance(dtype, np.dtype) and hasattr(values, "to_numpy"):

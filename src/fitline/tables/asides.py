@@ -1,5 +1,8 @@
 """Rows among the data that are not data: blanks, comments, repeated headers, totals and footnotes."""
 
+import re
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -46,7 +49,8 @@ def data_rows(grid: pl.DataFrame, layout: Layout, notes: list[Note], *, whole: b
         label=pl.coalesce(pl.all()).fill_null(""),
         filled=pl.sum_horizontal(pl.all().is_not_null()),
         place=pl.coalesce(pl.when(pl.nth(at).is_not_null()).then(at) for at in range(cells.width)),
-    ).with_columns(among_values=pl.col("place").is_in(list(layout.valued)).fill_null(False))
+    )
+    rows.insert_column(3, pl.Series("among_values", np.isin(rows["place"].to_numpy(), list(layout.valued))))
     blank = rows["filled"].to_numpy() == 0
     keep = ~(blank | _comments(rows) | _repeated_headers(cells, layout))
     totals = keep & _totals(cells, rows, keep, layout)
@@ -63,6 +67,8 @@ def data_rows(grid: pl.DataFrame, layout: Layout, notes: list[Note], *, whole: b
 
 
 def _comments(rows: pl.DataFrame) -> np.ndarray:
+    if not rows["label"].str.starts_with("#").any():
+        return np.zeros(rows.height, bool)
     label = pl.col("label")
     hashed = label.str.starts_with("#") & ~label.str.contains(f"^(?:{SPREADSHEET_ERROR})$")
     remark = pl.col("among_values") | label.str.contains(r"^#(\s|#|$)") | (pl.col("filled") == 1)
@@ -72,6 +78,9 @@ def _comments(rows: pl.DataFrame) -> np.ndarray:
 def _repeated_headers(cells: pl.DataFrame, layout: Layout) -> np.ndarray:
     """Files joined end to end bring their headers with them."""
     if not layout.header or not (layout.valued or len(layout.columns) > 1):
+        return np.zeros(cells.height, bool)
+    first = min(layout.columns.values())
+    if layout.header[first] and not (cells.to_series(first) == layout.header[first]).any():
         return np.zeros(cells.height, bool)
     same = [pl.nth(at).fill_null("") == layout.header[at] for at in layout.columns.values()]
     return cells.select(pl.all_horizontal(same)).to_series().to_numpy()
@@ -99,25 +108,28 @@ def _footer(
     footer = np.zeros_like(keep)
     for at in np.flatnonzero(keep)[:0:-1][:_FOOTER_ROWS].tolist():
         label, filled, _, among_values = rows.row(at)
-        matches = rows["label"][at : at + 1].str.contains
+        matches = partial(_matches, label)
         apart = at > 0 and not keep[at - 1]
         misplaced = among_values and is_word(label)
-        footnote = matches(_FOOTNOTE)[0]  # "(5 rows)" is one, though it also reads as a number with a unit
+        footnote = matches(_FOOTNOTE)  # "(5 rows)" is one, though it also reads as a number with a unit
         if filled == 1 and len(layout.columns) > 1 and (footnote or is_word(label)):
             aside = misplaced or apart or footnote
-        elif matches(_TOTAL)[0] or matches(_STATISTIC)[0]:
+        elif matches(_TOTAL) or matches(_STATISTIC):
             gappy = filled < rows["filled"][:at].filter(keep[:at]).median()
             alone = (rows["label"] == label).sum() == 1 and bool(layout.valued)
             aside = misplaced or (
-                alone
-                and (apart or gappy or matches(_TOTAL)[0] or _sums_up(cells, at, keep, layout, mean=True))
+                alone and (apart or gappy or matches(_TOTAL) or _sums_up(cells, at, keep, layout, mean=True))
             )
         else:
-            aside = matches("^```")[0] or (whole and _sums_up(cells, at, keep, layout))
+            aside = matches("^```") or (whole and _sums_up(cells, at, keep, layout))
         if not aside:
             break
         footer[at] = True
     return footer
+
+
+def _matches(label: str, pattern: str) -> bool:
+    return re.search(pattern, label) is not None
 
 
 def _sums_up(cells: pl.DataFrame, at: int, keep: np.ndarray, layout: Layout, mean: bool = False) -> bool:

@@ -1,5 +1,6 @@
 """Decide what a column of cells is (numbers, dates or a category), and read it so."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from fitline.tables.spellings import MISSING
 from fitline.tables.table import assume
 from fitline.tables.words import ENOUGH_TO_JUDGE, Text, codes_of
 
+_MISSING = re.compile(MISSING)
 _PRECISIONS: dict[object, float] = {pl.Float32: 2.0**-23, pl.Float16: 2.0**-10}
 
 
@@ -39,11 +41,16 @@ class Reader:
     separator: str | None = None
     sample: Callable[[], pl.DataFrame] = pl.DataFrame  # other columns, as evidence of the decimal mark
     styles: dict[str, Style] = field(default_factory=dict)
+    typed: bool = False  # whether the source could have held numbers, so that its text may be meant
 
     def column(self, cells: pl.Series, category: bool = False) -> Column:
         """The cells as a Column: a category if `category` is set, else whatever they are."""
         style = self.styles.get(cells.name, Style())
-        column = self._column(cells, replace(style, kind="category" if category else style.kind), category)
+        style = replace(style, kind="category" if category else style.kind)
+        return self.remarked(self._column(cells, style, category))
+
+    def remarked(self, column: Column) -> Column:
+        """The column, having noted whether its numbers may be dates."""
         if dates.may_be_serials(column):
             assume(
                 self.notes,
@@ -62,7 +69,9 @@ class Reader:
             except DataError:
                 continue  # the column may never be used; if it is, the part at fault says why
             style.words = style.words if len(style.words) < ENOUGH_TO_JUDGE else {}
-        return Reader(self.decimal, self.date_order, separator=self.separator, styles=styles)
+        return Reader(
+            self.decimal, self.date_order, separator=self.separator, styles=styles, typed=self.typed
+        )
 
     def _column(self, cells: pl.Series, style: Style, category: bool) -> Column:
         if cells.dtype in (pl.Categorical, pl.Enum):
@@ -74,7 +83,11 @@ class Reader:
         return as_category(_typed(cells)) if category else _typed(cells)
 
     def _from_text(self, cells: pl.Series, style: Style) -> Column:
+        if self.typed and style.kind is None and _are_numbered_labels(cells):
+            style.kind = "category"
         if style.kind in (None, "number") and (values := self._plain_numbers(cells, style)) is not None:
+            if self.typed:
+                assume(self.notes, f"{cells.name} holds text, which was read as numbers.")
             return Column(cells.name, values.to_numpy())
         if style.kind in (None, "date") and (values := dates.iso_days(cells)) is not None:
             style.kind = "date"
@@ -89,7 +102,7 @@ class Reader:
     def _plain_numbers(self, cells: pl.Series, style: Style) -> pl.Series | None:
         """The values, if every cell is a number as a program writes it and none can be misread."""
         start = cells.head(20)
-        mark = "," if start.str.contains(",", literal=True).any() else "."
+        mark = "," if any("," in cell for cell in start.to_list() if cell) else "."
         if style.unit or numbers.cast_plain(start, mark) is None:
             return None
         values = numbers.cast_plain(cells, mark)
@@ -186,10 +199,9 @@ class Reader:
         words = text.words.to_list()
         company = {*words, *style.words}
         real = [word for word, beside in levels.LEVELS_BESIDE.items() if beside & company]
-        missing = (text.words.str.contains(f"^{MISSING}$") & ~text.words.is_in(real)).to_list()
         counts = dict.fromkeys(style.words.values(), 2**62)  # spellings that are settled stay
-        for word, count, absent in zip(words, text.counts.tolist(), missing, strict=True):
-            if not absent:
+        for word, count in zip(words, text.counts.tolist(), strict=True):
+            if word in real or not _MISSING.fullmatch(word):
                 counts[word] = counts.get(word, 0) + count
         style.words = {word: word for word in counts} | levels.merged_spellings(text.name, counts, self.notes)
         distinct = sorted(set(style.words.values()))
@@ -197,6 +209,14 @@ class Reader:
         order = {level: code for code, level in enumerate(sorted(set(typed.values())))}
         codes = [order[typed[style.words[word]]] if word in counts else -1 for word in words]
         return from_codes(text.name, np.array([*codes, -1])[text.codes], list(order))
+
+
+def _are_numbered_labels(cells: pl.Series) -> bool:
+    """Whole numbers that repeat, such as postcodes, or groups that were turned into text on purpose."""
+    if not all(cell is None or cell.isdecimal() for cell in cells.head(20).to_list()):
+        return False
+    distinct = cells.drop_nulls().unique()
+    return 0 < 2 * len(distinct) <= cells.count() and distinct.str.contains("^[0-9]+$").all()
 
 
 def _declared(cells: pl.Series) -> Column:

@@ -51,6 +51,8 @@ def from_codes(name: str, codes: np.ndarray, levels: Sequence[Any]) -> Column:
     occurs = np.zeros(len(levels) + 1, bool)
     occurs[codes] = True
     kept = tuple(levels[code] for code in np.flatnonzero(occurs[:-1]).tolist())
+    if len(kept) == len(levels) and not occurs[-1]:
+        return Column(name, codes.astype(float), "category", kept)
     return Column(name, renumber(codes, np.cumsum(occurs[:-1]) - 1), "category", kept)
 
 
@@ -69,6 +71,13 @@ def as_category(column: Column) -> Column:
     label = days_to_text if column.kind == "date" else plain_number
     levels = tuple(map(label, distinct.tolist()))
     return Column(column.name, renumber(codes, np.arange(len(levels))), "category", levels)
+
+
+def levels_as_numbers(column: Column) -> Column | None:
+    """A category's levels as its values, if they are all numbers, booleans or digits."""
+    if all(isinstance(level, int | float) or level.isdecimal() for level in column.levels):
+        return Column(column.name, renumber(column.values, list(map(float, column.levels))))
+    return None
 
 
 def _small_whole_numbers(values: np.ndarray) -> np.ndarray | None:

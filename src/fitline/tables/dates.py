@@ -33,6 +33,8 @@ _PARTS = (
     r"(?:(?:^|t|,? )(?<hour>[0-9]{1,3}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?"
     r" ?(?<half>am|pm)? ?(?:z|utc|gmt)?(?:(?<side>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+# How a date or time begins, unless it does so as a number.
+OPENING = rf"(?i:^(?:mon|tue|wed|thu|fri|sat|sun|{'|'.join(_MONTHS)}|[t, ]*[0-9]+:).*[0-9])"
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ")
 
 
@@ -56,7 +58,7 @@ def may_be_serials(column: Column) -> bool:
 def iso_days(text: pl.Series) -> pl.Series | None:
     """The days, if every cell is in one ISO format: the quick way through a long column."""
     first = text.drop_nulls().head(1)
-    for form in _ISO_FORMATS if first.str.contains(r"^[0-9]{4}-[0-9]{2}-").any() else ():
+    for form in _ISO_FORMATS if len(first) and re.match(r"[0-9]{4}-[0-9]{2}-", first[0]) else ():
         if not first.str.to_datetime(form, strict=False).has_nulls():
             moments = text.str.to_datetime(form, time_unit="us", strict=False)
             whole = moments.null_count() == text.null_count() and text.str.contains("^[0-9]{4}").all()

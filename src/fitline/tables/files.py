@@ -4,6 +4,7 @@ import glob
 import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -72,7 +73,7 @@ def _open(
     if sheet is not None:
         raise DataError(f"{label} is not a workbook, so it has no sheets. Leave out --sheet (sheet=).")
     if signature.startswith(b"PAR1") and not signature[:5].decode("latin-1").replace("\t", " ").isprintable():
-        return ParquetTable(origin, reader, label)
+        return ParquetTable(origin, replace(reader, typed=True), label)
     other = next((kind for kind, start in _OTHER_FORMATS.items() if re.match(start, signature)), None)
     may_be_preamble = other in (None, "JSON", "HTML or XML")  # instruments put their settings above a header
     table = TextTable(origin, reader, label, mentioned) if may_be_preamble else None

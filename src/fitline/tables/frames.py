@@ -9,9 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fitline.errors import DataError
+from fitline.tables.arrays import from_numpy
 from fitline.tables.cells import Reader
 from fitline.tables.columns import Column
 from fitline.tables.series import to_series
@@ -82,6 +84,18 @@ class FrameTable(CellTable):
 
     def cells(self, names: Sequence[str], as_typed: Collection[str]) -> pl.DataFrame:
         return pl.DataFrame([to_series(name, self._columns[name]) for name in names])
+
+    def read(self, names: Sequence[str], categories: Collection[str] = ()) -> dict[str, Column]:
+        self.check(names)
+        return {name: self._column(name, self._columns[name], name in categories) for name in names}
+
+    def _column(self, name: str, values: Any, category: bool) -> Column:
+        """Numbers that are NumPy's already skip polars, which would take longer than a small fit."""
+        dtype = getattr(values, "dtype", None)
+        plain = not category and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        if plain and (column := from_numpy(name, values.values, False)):
+            return self.reader.remarked(column)
+        return self.reader.column(to_series(name, values), category)
 
 
 class LazyTable(CellTable):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from fitline.errors import counted
@@ -46,7 +47,7 @@ def find_layout(rows: list[Row], mentioned: frozenset[str]) -> Layout:
         header, start = _header_by_shape(rows)
     else:
         start = header + 1
-    valued = _valued(_content(rows[start:])[:_JUDGED_ROWS])
+    valued = _valued(_content(rows[start:], _JUDGED_ROWS))
     assumed = []
     skipped = _content(rows[: start if header is None else header])
     if skipped:
@@ -89,8 +90,8 @@ def _is_comment(row: Row) -> bool:
     return not (re.fullmatch(r"#\w+", row[0]) and any(map(is_value, row[1:])))
 
 
-def _content(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if any(row) and not _is_comment(row)]
+def _content(rows: list[Row], most: int | None = None) -> list[Row]:
+    return list(islice((row for row in rows if any(row) and not _is_comment(row)), most))
 
 
 def _usual(counts: list[int]) -> int:
@@ -100,11 +101,8 @@ def _usual(counts: list[int]) -> int:
 
 
 def _valued(rows: list[Row]) -> frozenset[int]:
-    votes: Counter[int] = Counter()
-    for row in rows:
-        for at, cell in enumerate(row):
-            votes[at] += 2 * is_value(cell) - is_word(cell)
-    return frozenset(at for at, vote in votes.items() if vote > 0)
+    columns = enumerate(zip_longest(*rows, fillvalue=""))
+    return frozenset(at for at, cells in columns if 2 * sum(map(is_value, cells)) > sum(map(is_word, cells)))
 
 
 def _hits(row: Row, wanted: set[str]) -> int:
@@ -121,10 +119,12 @@ def _uncommented(row: Row, below: list[Row]) -> Row:
 
 def _named_header(rows: list[Row], wanted: set[str]) -> int | None:
     """The row that holds most of the wanted names and is not itself data."""
-    mention = [at for at, row in enumerate(rows) if any(c.lstrip("# ").casefold() in wanted for c in row)]
+    names = "|".join(map(re.escape, wanted))
+    cell = re.compile(f"\0[# ]*(?:{names})\0")
+    mention = [at for at, row in enumerate(rows) if cell.search("\0".join(("", *row, "")).casefold())]
     ranked = []
     for at in mention[:_JUDGED_ROWS]:
-        below = _content(rows[at + 1 : at + 200])[:_JUDGED_ROWS]
+        below = _content(rows[at + 1 : at + 200], _JUDGED_ROWS)
         row, width = _uncommented(rows[at], below), _usual([_filled(row) for row in below])
         hits = _hits(row, wanted)
         if _is_comment(rows[at]) and _filled(row) not in (width, _usual(list(map(len, below)))):

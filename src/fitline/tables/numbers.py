@@ -14,8 +14,12 @@ _PARTS = (
     rf"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9.,])?){_EXPONENT}?(?<minus>-)?"
     rf"(?:(?<touching>{_TOUCHING_UNIT})| (?<unit>[\p{{L}}%‰°\p{{Sc}}][^\s()]{{0,9}}))?(?<close>\))?$"
 )
+OPENING = rf"^[(+−–-]*(?:{CURRENCY})?[ (+−–.,-]*[0-9]"  # how any number with a digit begins
 TWO_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.200 and 1,200
 WITH_ERROR = r"^[+−-]?[0-9][0-9.,]* ?(?:±|\+/?-) ?[0-9.,]+%?$|^[+−-]?[0-9]+[.,][0-9]+\([0-9]+\)$"  # 3.14(2)
+_PROVES_MARK = (
+    pl.first().str.contains("[.,][0-9]") & ~pl.first().str.strip_chars().str.contains(TWO_WAY)
+).any()
 
 
 def cast_plain(text: pl.Series, mark: str) -> pl.Series | None:
@@ -60,7 +64,7 @@ def two_way(parsed: pl.DataFrame) -> pl.Series:
 
 def proves_mark(plain: pl.Series) -> bool:
     """Whether numbers with one mark at most include one, such as 2.5, where it cannot mark thousands."""
-    return bool((plain.str.contains("[.,][0-9]") & ~plain.str.strip_chars().str.contains(TWO_WAY)).any())
+    return plain.to_frame().select(_PROVES_MARK).item()
 
 
 def evident_mark(parsed: pl.DataFrame) -> str | None:

@@ -40,7 +40,7 @@ def open_table(
         from fitline.tables.files import open_files
 
         return open_files(os.fsdecode(data), Reader(decimal, date_order), mentioned, sheet)
-    return _open_frame(data, Reader(decimal, date_order))
+    return _open_frame(data, Reader(decimal, date_order, typed=True))
 
 
 def _open_frame(data: Any, reader: "Reader") -> Table:
@@ -59,6 +59,9 @@ def _open_frame(data: Any, reader: "Reader") -> Table:
     if hasattr(data, "column_names") and hasattr(data, "columns"):  # Arrow
         columns = list(zip(data.column_names, data.columns, strict=True))
     elif hasattr(data, "iloc") and hasattr(data, "columns") and not hasattr(data, "dask"):
+        labels = data.columns.tolist()
+        if set(map(type, labels)) == {str} and len(set(labels)) == len(labels):
+            return FrameTable(data, reader)  # pandas takes a while to hand out each column
         columns = [(str(name), values) for name, values in data.items()]
     else:
         raise DataError(

@@ -40,5 +40,5 @@ def _as_table(partition: Any, reader: Reader) -> Table:
 
 
 def _settled(partition: Any, decimal: str | None, date_order: str | None) -> Reader:
-    reader = Reader(decimal, date_order)
+    reader = Reader(decimal, date_order, typed=True)
     return reader.settled(_as_table(partition.head(SAMPLE_ROWS), reader).frame())

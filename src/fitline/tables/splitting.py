@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby, islice
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -53,21 +54,28 @@ def find_table(head: str, mentioned: frozenset[str]) -> tuple[Dialect, Layout, i
 
 def _dialects(head: str) -> Iterator[Dialect]:
     lines = re.sub(r'"[^"]{0,2000}"', "", head).split("\n", HEAD_ROWS)[:HEAD_ROWS]
-    lines = [re.sub(f"[^{_SEPARATORS}]+", "x", line) for line in lines if line.strip() and line[0] != "#"]
+    text = "\n".join(line for line in lines if line.strip() and line[0] != "#")
+    lines = re.sub(f"[^{_SEPARATORS}\n]+", "x", text).split("\n")
     # The sniffer is misled by titles and footnotes, so it sees the longest run of like lines.
     runs = [
         list(run)
         for mark in _SEPARATORS
+        if mark in text
         for count, run in groupby(lines, methodcaller("count", mark))
         if count
     ]
     if runs:
-        sniffer = csv.Sniffer()
-        sniffer.preferred = list(_SEPARATORS)
         run = max(runs, key=len)
-        yield Dialect(sniffer.sniff("\n".join(run[:5] + run[-5:]), _SEPARATORS).delimiter)
+        yield Dialect(_sniffed("\n".join(run[:5] + run[-5:])))
     for cell in _SPACED_CELLS:
         yield Dialect(None, cell)
+
+
+@lru_cache(maxsize=16)  # the files of a pattern have one shape
+def _sniffed(shape: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    return sniffer.sniff(shape, _SEPARATORS).delimiter
 
 
 def _head_rows(head: str, dialect: Dialect) -> tuple[list[Row], list[int]]:
@@ -80,7 +88,7 @@ def _head_rows(head: str, dialect: Dialect) -> tuple[list[Row], list[int]]:
     reader = csv.reader(io.StringIO(text), delimiter=dialect.separator)
     rows, before = [], [0]
     for row in islice(reader, HEAD_ROWS):
-        rows.append([cell.strip() for cell in row])
+        rows.append(list(map(str.strip, row)))
         before.append(reader.line_num)
     return rows, before
 

@@ -12,6 +12,14 @@ from fitline.tables.columns import Kind, quoted
 from fitline.tables.spellings import INVISIBLE, MISSING, MISSING_VALUE
 
 ENOUGH_TO_JUDGE = 2_000  # distinct cells
+_MAY_BE_VALUE = f"{numbers.OPENING}|{dates.OPENING}"  # labels such as "site 4" are spared the parsers
+_ORDINARY = (
+    pl.first()
+    .str.replace_all("[⁰¹²³⁴-⁹]", "^$0")  # 10² is not 102
+    .str.normalize("NFKC")
+    .str.replace(r'^="(.*)"$', "$1")  # how exports keep a spreadsheet from reformatting
+)
+_CANDIDATES = pl.when(~_ORDINARY.str.contains(f"^{MISSING_VALUE}$")).then(_ORDINARY)
 
 
 class Text:
@@ -22,15 +30,13 @@ class Text:
         self.name, self._cells = cells.name, cells
         self.codes = codes_of(cells.cast(pl.Enum(distinct)))
         self.counts = np.bincount(self.codes + 1, minlength=1)[1:]
-        visible = distinct.str.normalize("NFC").str.replace_all(INVISIBLE, "")
-        self.words = visible.str.replace_all(r"\s+", " ").str.strip_chars()
+        visible = pl.lit(distinct).str.normalize("NFC").str.replace_all(INVISIBLE, "")
+        self.words = pl.select(visible.str.replace_all(r"\s+", " ").str.strip_chars()).to_series()
 
     @cached_property
     def values(self) -> pl.Series:
         """The words as candidates for numbers or dates: null where missing, with ordinary digits."""
-        words = self.words.str.replace_all("[⁰¹²³⁴-⁹]", "^$0").str.normalize("NFKC")  # 10² is not 102
-        words = words.str.replace(r'^="(.*)"$', "$1")  # how exports keep a spreadsheet from reformatting
-        return words.set(words.str.contains(f"^{MISSING_VALUE}$"), None)
+        return self.words.to_frame().select(_CANDIDATES).to_series()
 
     def kind(self) -> Kind | None:
         """Numbers or dates if they outnumber the words, by rows or by variety. None if all is missing."""
@@ -38,7 +44,7 @@ class Text:
         present = values.is_not_null().to_numpy()
         if not present.any():
             return None if self.words.str.contains(f"^(?:{MISSING}|None)$").all() else "category"
-        if not values.str.contains("[0-9]").any():
+        if not values.str.contains(_MAY_BE_VALUE).any():
             return "category"
 
         def prevails(found: pl.Series) -> bool:
@@ -77,4 +83,5 @@ class Text:
 
 def codes_of(cells: pl.Series) -> np.ndarray:
     """The integers behind an Enum or Boolean, with -1 where missing."""
-    return cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    codes = cells.to_physical().cast(pl.Int64)
+    return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy()
