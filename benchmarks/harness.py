@@ -7,15 +7,26 @@ Each contender is a function of no arguments that does the whole job and returns
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-BENCHMARKS = []
+BENCHMARKS = {}
 
 
-def benchmark(function):
-    BENCHMARKS.append(function)
-    return function
+def benchmark_each(*cases):
+    """Marks a function as one benchmark for each tuple of arguments."""
+
+    def mark(function):
+        for case in cases:
+            name = "_".join((f"{function.__module__}.{function.__name__}", *map(str, case)))
+            BENCHMARKS[name] = partial(function, *case)
+        return function
+
+    return mark
+
+
+benchmark = benchmark_each(())
 
 
 @dataclass

@@ -6,10 +6,11 @@ as they do from their true values.
 
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from harness import Race, benchmark
+from harness import Race, benchmark, benchmark_each
 from scipy.optimize import curve_fit
 
 import fitline
@@ -27,8 +28,11 @@ def looped(family, curves, starts):
     return [(*values, *np.diag(cov) ** 0.5) for values, cov in fits]
 
 
-def race(name, with_start, long=False):
-    family = FAMILIES[name]
+@benchmark_each(
+    *product(FAMILIES, ("start", "search"), ("array",)), *product(("peaks",), ("start", "search"), ("long",))
+)
+def batch(name, beginning, layout):
+    family, with_start, long = FAMILIES[name], beginning == "start", layout == "long"
     if with_start:
         family = family._replace(ranges=family.ranges | NEAR.get(name, {}))
     truth, curves = family.draw(CURVES)
@@ -44,7 +48,7 @@ def race(name, with_start, long=False):
         f"{CURVES:,} {name}{' in a long table' * long}, {'from one start' if with_start else 'no start'}",
         ours,
         {
-            "curve_fit loop" + " from the true values" * (not with_start): partial(
+            "`curve_fit` loop" + " from the true values" * (not with_start): partial(
                 looped, family, curves, starts
             )
         },
@@ -53,14 +57,6 @@ def race(name, with_start, long=False):
         atol=1e-4,
         peer_share=LOOPED / CURVES,
     )
-
-
-for name, long in (*((name, False) for name in FAMILIES), ("peaks", True)):
-    for with_start in (True, False):
-        entry = partial(race, name, with_start, long)
-        entry.__module__ = __name__
-        entry.__name__ = name.split()[0].lower() + "_long" * long + ("_start" if with_start else "_no_start")
-        benchmark(entry)
 
 
 @benchmark

@@ -16,8 +16,7 @@ def main(words):
     for topic in sorted(Path(__file__).parent.glob("*.py")):
         import_module(topic.stem)
     table = ["| work | fitline | fastest peer | its time | ratio | target |", "| --- " * 6 + "|"]
-    for make_race in BENCHMARKS:
-        name = f"{make_race.__module__}.{make_race.__name__}"
+    for name, make_race in BENCHMARKS.items():
         if not words or any(word in name for word in words):
             print(name, flush=True)
             table.append(run(make_race()))
