@@ -43,8 +43,8 @@ def fit(formula: str, data: Any, **options: Any) -> Fit:
         result = solved(task)
     finally:
         task.dataset.source.release()
-    many_missing = 9 * task.dataset.missing > task.dataset.source.count
     for note in result._record.notes:
+        many_missing = 9 * task.dataset.missing > task.dataset.source.count
         if note.code in WARNING_CODES or (many_missing and note.code == "rows_dropped"):
             warnings.warn(note.message, FitWarning, stacklevel=2)
     return result

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from fitline.fitting.training import Training
     from fitline.inference.estimates import Estimate
     from fitline.inference.record import Record
-    from fitline.kernels.rows import Rows
     from fitline.notes import Note
 
 
@@ -132,7 +131,7 @@ class Fit:
             return task.dataset.source.run(partial(profile_intervals, record, task, level))
         return bootstrap_intervals(record, training.checked(), training.solution, level)
 
-    def _rows(self, new: Any, reading: dict[str, Any], with_weights: bool = False) -> Rows:
+    def _rows(self, new: Any, reading: dict[str, Any], with_weights: bool = False) -> prediction.NewRows:
         mentioned = frozenset(variable.source for variable in self._record.variables)
         rows = prediction.new_rows(
             self._record, open_table(new, mentioned=mentioned, **reading), with_weights

@@ -375,3 +375,9 @@ def test_nist_from_the_nearer_start(wrap, tolerance):
         start = [case["start2"][name] for name in case["certified"]]
         values, _ = curve_fit(f, columns, eval(left, {"log": np.log}, columns), start)
         assert values == pytest.approx(list(case["certified"].values()), rel=tolerance, abs=0), case["name"]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e160])
+def test_numbers_too_extreme_to_square_are_refused(unit):
+    with pytest.raises(ValueError, match="Change the units"):
+        curve_fit(lambda x, a: a * x, np.arange(4.0), np.arange(4.0) * unit)

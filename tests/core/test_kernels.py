@@ -1,5 +1,9 @@
 """The compiled machine against NumPy."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,12 +13,12 @@ from statsmodels.stats.stattools import durbin_watson
 
 import fitline
 from fitline.engines.problem import curvature_of, gradient_of
+from fitline.engines.threads import InMemory
 from fitline.fitting.options import Options
 from fitline.fitting.task import pose
 from fitline.formula.expression import column, node, number
 from fitline.kernels.rows import Rows
 from fitline.kernels.streaks import find_streaks
-from fitline.kernels.tape import assemble
 
 RNG = np.random.default_rng(0)
 EDGES = [0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1.7e308, 709.7, 710.5, -744.0, -750.0]
@@ -73,7 +77,7 @@ def test_spreads_match_numpy_for_any_layout(count, order, stride):
     block = np.asarray(np.random.default_rng(count).normal(1e6, 1, (2 * count, 9)), order=order)[::stride][
         :count
     ]
-    spreads = Rows({"X": block}, count).spreads(assemble(tuple(column(f"X[{j}]") for j in range(9))))
+    spreads = InMemory(Rows({"X": block}, count)).spreads(tuple(column(f"X[{j}]") for j in range(9)))
     expected = [block.min(axis=0), block.max(axis=0), block.mean(axis=0), block.var(axis=0) * count]
     np.testing.assert_allclose(np.array(spreads)[:, :4].T, expected, rtol=1e-8)
 
@@ -127,3 +131,15 @@ def test_the_streak_statistic_is_durbin_and_watsons(count):
         streak, (1 - durbin_watson(residuals, axis=1) / 2) * np.sqrt(count), atol=1e-12
     )
     assert patterned[2] or count < 12
+
+
+def test_a_processor_with_narrow_vectors_gets_the_same_answer():
+    script = """
+import numpy as np, fitline
+from fitline.kernels.simd import WIDTH
+X = np.random.default_rng(0).normal(size=(999, 30))
+y = np.sin(X).sum(axis=1)
+found = list(fitline.fit("y ~ X - 1", {"X": X, "y": y}).params.values())
+assert WIDTH == 4 and np.allclose(found, np.linalg.lstsq(X, y)[0], rtol=1e-11, atol=0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"NUMBA_CPU_NAME": "generic"})

@@ -10,6 +10,7 @@ from fitline.engines.threads import InMemory
 from fitline.fitting.options import Options
 from fitline.fitting.task import pose
 from fitline.formula.losses import Y
+from fitline.kernels.rows import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitline.FitWarning")
 
@@ -88,7 +89,8 @@ def test_a_table_in_parts_gives_the_same_fit(fit_in_parts, loss):
 
 @given(st.lists(st.floats(-1e100, 1e100) | st.sampled_from([0.0, 1.0, -2.0]), min_size=2, max_size=60))
 def test_the_median_in_parts_is_exact_however_little_may_be_gathered(values):
-    problem = pose("y ~ 1", {"y": values}, Options()).problem
+    problem = pose("y ~ 1", {"y": [1.0]}, Options()).problem
+    problem = problem.on_rows(Rows({"y": np.array(values)}, len(values)))
     whole = InMemory(problem.source.rows)
     problem.source.rows, problem.source.map = None, whole.map
     problem.source.sample = lambda count: whole.rows.take(np.array([0, 1]))
@@ -97,3 +99,30 @@ def test_the_median_in_parts_is_exact_however_little_may_be_gathered(values):
         assert median.median_size(problem, np.zeros(1), Y) == approx(
             np.median(np.abs(values)), rel=1e-15, abs=1e-320
         )
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ b + m*x"])
+def test_a_far_cluster_does_not_capture_a_line_through_many_rows(formula, seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.uniform(0, 10, 140), rng.normal(30, 1, 60))
+    y = np.append(1 + 2 * x[:140], np.zeros(60)) + rng.normal(size=200)
+    assert list(fitline.fit(formula, {"x": x, "y": y}, loss="tukey").params.values())[1] == approx(
+        2, abs=0.15
+    )
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute"])
+def test_a_far_origin_is_named_for_any_loss(loss):
+    x = np.linspace(0, 8, 40)
+    y = 5 * np.exp(-0.6 * x) + 1 + np.random.default_rng(0).normal(0, 0.05, 40)
+    with pytest.warns(fitline.FitWarning, match=r"write \(x - 2000\)"):
+        fitline.fit("y ~ a*exp(-k*x) + c", {"x": x + 2000, "y": y}, loss=loss)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_two_rows_in_five_may_be_too_high(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 150)
+    y = 1 + 2 * x + rng.normal(0, 0.1, 150) + np.append(rng.uniform(0, 50, 62), np.zeros(88))
+    assert fitline.fit("y ~ x", {"x": x, "y": y}, loss="tukey").params["Intercept"] == approx(1, abs=0.2)

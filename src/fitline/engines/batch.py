@@ -78,7 +78,7 @@ def run_batch(
         spans = np.array(((rows.first, rows.stop, 0),), dtype=np.int64)
     _minimise_each(
         tape.code, objective.layout, rows.sources(tape), spans, problem.constraints,
-        np.array(controls, dtype=float), memory, inputs, outcomes, roots, residuals, history,
+        np.array(controls[:], dtype=float), memory, inputs, outcomes, roots, residuals, history,
     )  # fmt: skip
     return outcomes
 

@@ -27,7 +27,7 @@ from fitline.solvers.newton import (
 
 # The cost left to gain, as a share of the cost. On few rows the last digits come almost free.
 _TOLERANCE_SMALL, _TOLERANCE_LARGE = 1e-24, 1e-18
-_SAMPLE_SHARE = 24
+_SAMPLE_SHARE, _LEAST_SAMPLE = 24, 1000
 
 
 def minimise(
@@ -49,11 +49,13 @@ def minimise(
 
 def minimise_from_afar(problem: Problem, start: np.ndarray, max_steps: int | None = None) -> Solution:
     """As `minimise`, but a large table takes its early steps on a sample."""
+    if problem.source.count < _SAMPLE_SHARE * _LEAST_SAMPLE or problem.quadratic:
+        return minimise(problem, start, max_steps)
     size = problem.model.size
     count = min(
         problem.source.count // _SAMPLE_SHARE, 20_000_000 // (len(problem.model.predictor.columns) + 40)
     )
-    if problem.quadratic or count < max(1000, 40 * size):
+    if count < max(_LEAST_SAMPLE, 40 * size):
         return minimise(problem, start, max_steps)
     sampled = problem.on_sample(count)
     rough = minimise_from_afar(sampled, start, max_steps or 100)

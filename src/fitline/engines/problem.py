@@ -49,12 +49,19 @@ class Problem:
 
     @property
     def penalised(self) -> bool:
-        return bool(np.count_nonzero(self.constraints[L1 : L2 + 1]))
+        return not self._is_free and bool(self.constraints[L1 : L2 + 1].any())
+
+    @property
+    def _is_free(self) -> bool:
+        """A quick test that most problems pass."""
+        return self.constraints is unconstrained(self.constraints.shape[1])
 
     def inputs(self, point: np.ndarray) -> np.ndarray:
         return np.concatenate((point, self.model.settings, (self.scale,)))
 
     def within_bounds(self, points: np.ndarray) -> np.ndarray:
+        if self._is_free:
+            return points.copy()
         return np.minimum(np.maximum(points, self.constraints[LOWER]), self.constraints[UPPER])
 
     def holding(self, held: np.ndarray) -> "Problem":

@@ -18,7 +18,7 @@ class Source(ABC):
     """Clean, encoded rows in chunks. Chunk edges never depend on the number of threads."""
 
     count: int
-    threads: int
+    threads: int | None
     rows: Rows | None = None  # all of them, if they are in this process's memory
     remote = False  # whether they are on a cluster, from which none should be fetched unasked
 
@@ -44,11 +44,14 @@ class Source(ABC):
         self, outputs: tuple[Expr, ...], leaves: tuple[Expr, ...] = (), inputs: np.ndarray = NO_VECTOR
     ) -> list[Spread]:
         tape = assemble(outputs, leaves)
-        return reduce(_merged, self.map(partial(Rows.spreads, tape=tape, inputs=inputs), len(tape.code) // 2))
+        tally = partial(Rows.tally, tape=tape, inputs=inputs)
+        table, count = reduce(_merged, self.map(tally, len(tape.code) // 2))
+        return [tuple.__new__(Spread, (*row, count)) for row in table.tolist()]  # skips a slow constructor
 
 
-def _merged(left: list[Spread], right: list[Spread]) -> list[Spread]:
-    return list(map(Spread.merged, left, right))
+def _merged(*tallies: tuple[np.ndarray, int]) -> tuple[np.ndarray, int]:
+    both = Spread.merged(*(Spread._make((*table.T, count)) for table, count in tallies))
+    return np.array(both[:4]).T, both.rows
 
 
 def spread_out(total: int, count: int) -> np.ndarray:

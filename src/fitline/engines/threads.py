@@ -30,15 +30,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a forked child has the pool but not its threads
 
 
-def in_threads(function: Callable[[S], T], items: Sequence[S], threads: int) -> Iterable[T]:
+def in_threads(function: Callable[[S], T], items: Sequence[S], threads: int | None) -> Iterable[T]:
     """`function` of each item, in order. It must not itself wait for threads."""
+    threads = threads or available_threads()
     return map(function, items) if threads == 1 or len(items) == 1 else _pool(threads).map(function, items)
 
 
 class InMemory(Source):
     rows: Rows
 
-    def __init__(self, rows: Rows, threads: int = 1) -> None:
+    def __init__(self, rows: Rows, threads: int | None = 1) -> None:
+        """With `threads` None, it uses all that are available."""
         self.rows, self.count, self.threads = rows, rows.count, threads
 
     def map(self, function: Callable[[Rows], T], work: int, result_size: int = 0) -> Iterable[T]:

@@ -101,7 +101,8 @@ class Census:
                 if len(self._unions[here.name]) > limits.COEFFICIENTS:
                     self._refuse_levels(here, account.used)
         for part, spread in account.spreads.items():
-            self.spreads[part] = self.spreads[part].merged(spread) if part in self.spreads else spread
+            both = self.spreads[part].merged(spread) if part in self.spreads else spread
+            self.spreads[part] = both._replace(low=float(both.low), high=float(both.high))
 
     def _refuse_levels(self, here: Variable, count: int) -> None:
         """At once, before the levels fill the memory."""

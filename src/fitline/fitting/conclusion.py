@@ -9,10 +9,11 @@ from fitline.fitting.last_digits import refined_values
 from fitline.fitting.task import Task
 from fitline.fitting.verdict import at_bounds, judge
 from fitline.formula.losses import Y
+from fitline.inference.class_scores import class_scores_of
 from fitline.inference.covariance import covariance_root
 from fitline.inference.record import Record, Statistics
 from fitline.inference.redundancy import redundancy_notes, redundant_groups
-from fitline.inference.statistics import class_scores_of, statistics_of
+from fitline.inference.statistics import statistics_of
 from fitline.inference.wald import column_lengths
 
 
@@ -45,7 +46,7 @@ def record_of(task: Task, solution: Solution) -> Record:
         groups = redundant_groups(model, solution.null_space)
         errors[np.logical_or.reduce([mask for mask, _ in groups])] = math.nan
         notes += redundancy_notes(model, values, groups)
-    at_bound = tuple(at_bounds(task, values))
+    at_bound = tuple(at_bounds(task, values)) if options.bounds else ()
     for name in (*options.fixed, *at_bound, *solution.unbounded):
         errors[model.names.index(name)] = math.nan
     notes += judge(task, solution, statistics, values, errors)
@@ -74,9 +75,7 @@ def record_of(task: Task, solution: Solution) -> Record:
         l1=options.l1,
         l2=options.l2,
         remarks=solution.remarks + _remarks(task, solution, statistics),
-        class_scores=class_scores_of(problem, solution.point, statistics.cost, solution.residuals)
-        if dataset.classes
-        else None,
+        class_scores=class_scores_of(problem, solution, statistics.cost) if dataset.classes else None,
     )
 
 

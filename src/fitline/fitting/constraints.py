@@ -25,7 +25,9 @@ def constraints_and_start(model: Model, options: Options) -> tuple[np.ndarray, n
     if given and model.to_user is not None:
         start = np.where(np.isnan(start), 0.0, start)
         start = model.point_for(start) if options.start else np.full(model.size, math.nan)
-    constraints = unconstrained(model.size).copy()
+    constraints = unconstrained(model.size)
+    if options.bounds or options.fixed or options.penalised:
+        constraints = constraints.copy()
     for name, limits in options.bounds.items():
         index, factor = model.own_coordinate(name)
         constraints[LOWER : UPPER + 1, index] = np.divide(limits, factor)
@@ -35,18 +37,20 @@ def constraints_and_start(model: Model, options: Options) -> tuple[np.ndarray, n
     return constraints, start
 
 
-def penalise(problem: Problem, options: Options, total_weight: float) -> None:
-    """Penalties apply to coefficients times their column's standard deviation, so not to an intercept."""
-    size = problem.model.size
+def penalise(problem: Problem, options: Options, total_weight: float, variances: np.ndarray | None) -> None:
+    """Penalties apply to coefficients times their column's standard deviation, so not to an intercept.
+
+    The columns' `variances` are measured if they are not given.
+    """
     if not problem.model.predictor.linear:
         raise FitlineError(
             "l1 and l2 shrink coefficients, so they need a formula that is linear in its parameters."
         )
-    moments = (
-        replace(problem, loss=probe_loss(problem.loss, ONE, ONE)).summarise(np.zeros(size)) / total_weight
-    )
-    squares = np.diagonal(curvature_of(moments, size))
-    variances = squares - gradient_of(moments, size) ** 2
-    variances[variances < 1e-13 * squares] = 0
+    if variances is None:
+        size, probe = problem.model.size, replace(problem, loss=probe_loss(problem.loss, ONE, ONE))
+        moments = probe.summarise(np.zeros(size)) / total_weight
+        squares = np.diagonal(curvature_of(moments, size))
+        variances = squares - gradient_of(moments, size) ** 2
+        variances[variances < 1e-13 * squares] = 0
     problem.constraints[L1] = options.l1 * total_weight * np.sqrt(variances)
     problem.constraints[L2] = options.l2 * total_weight * variances

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from fitline.fitting.roles import Roles, classes_of, date_origin
 from fitline.formula.bound import Formula
 from fitline.formula.expression import Expr, column
 from fitline.kernels.rows import Rows, Spread
-from fitline.models.encoding import Variable
+from fitline.models.encoding import Variable, columns_of
 from fitline.notes import Note
 from fitline.tables import Column
 
@@ -54,7 +53,7 @@ class Dataset:
 
 
 def usable_rows(
-    columns: Mapping[str, Column], roles: Roles, options: Options, threads: int, copy: bool
+    columns: Mapping[str, Column], roles: Roles, options: Options, threads: int | None, copy: bool
 ) -> tuple[Dataset, LeftOut]:
     """Most tables are clean, and the spreads, which are needed anyway, prove it."""
     dataset = _gather(columns, roles, threads, copy)
@@ -67,7 +66,7 @@ def usable_rows(
     return dataset, left_out
 
 
-def _gather(columns: Mapping[str, Column], roles: Roles, threads: int, copy: bool) -> Dataset:
+def _gather(columns: Mapping[str, Column], roles: Roles, threads: int | None, copy: bool) -> Dataset:
     arrays = {name: column.values.copy() if copy else column.values for name, column in columns.items()}
     count = len(next(iter(arrays.values())))
     variables = tuple(map(variable_for, columns, roles.sources.values(), columns.values()))
@@ -80,11 +79,6 @@ def variable_for(name: str, source: str, column: Column) -> Variable:
     if column.values.ndim == 2:
         return Variable(name, source, "block", (), column.values.shape[1])
     return Variable(name, source, column.kind, column.levels)
-
-
-@lru_cache(maxsize=512)
-def columns_of(variables: tuple[Variable, ...]) -> tuple[Expr, ...]:
-    return tuple(column(member) for variable in variables for member in variable.members)
 
 
 def account_for(dataset: Dataset, left_out: LeftOut) -> None:

@@ -8,7 +8,6 @@ from fitline.engines.problem import Problem, Solution
 from fitline.formula.expression import ZERO, Expr
 from fitline.kernels.doubled import doubled_gradient
 from fitline.kernels.simd import WIDTH
-from fitline.kernels.summary import padded
 from fitline.models.design import Design
 from fitline.solvers.newton import EPSILON
 
@@ -29,7 +28,7 @@ def refined_values(problem: Problem, solution: Solution, design: Design, offset:
     if (error <= 1e-13 * np.abs(values)).all():
         return values
 
-    table = np.zeros((len(design.bases) + 2, padded(rows.count)))
+    table = np.zeros((len(design.bases) + 2, rows.count + -rows.count % WIDTH))
     table[:, : rows.count] = rows.values((*design.bases, problem.response - (offset or ZERO), problem.weight))
     centres, scales = model.settings.reshape(2, -1)
     term_scales = np.append(scales, 1.0)[design.factor_lists].prod(axis=1)

@@ -101,7 +101,13 @@ def _choosing_steps(
             np.diagonal(curvature_of(probe.summarise(point), len(point))) + problem.constraints[L2]
         )
 
+    def report_some(epoch: int, cost: float) -> None:
+        if epoch & (epoch - 1) == 0:  # the run's length is not known, so each report waits twice as long
+            report(epoch, cost)
+
     point, past = _warm_up(terrain, solver, min(most // 2, _WARM_UP_EPOCHS))
+    for epoch in range(len(past.cost)):
+        report_some(epoch, past.cost[epoch])
     costs, points = list(past.cost), list(past.params)
     walk = walk_downhill(lambda at: problem.summarise(at, False), column_sizes, point, problem.constraints)
     for place in islice(walk, most + 1 - len(costs)):
@@ -109,8 +115,7 @@ def _choosing_steps(
         if epoch < most:
             costs.append(place.cost)
             points.append(point)
-            if epoch & (epoch - 1) == 0:  # the run's length is not known, so each report waits twice as long
-                report(epoch, place.cost)
+            report_some(epoch, place.cost)
     return Descent(solver, point, History(np.array(costs), np.array(points)), False)
 
 

@@ -1,6 +1,8 @@
 """A table → a dataset, with its rows in memory, in a stream or on a cluster."""
 
-from fitline.engines.threads import InMemory, available_threads
+from operator import attrgetter
+
+from fitline.engines.threads import InMemory
 from fitline.fitting.dataset import Dataset, account_for, recoded, settle_meanings, usable_rows
 from fitline.fitting.options import Options
 from fitline.fitting.roles import read_columns, roles_of
@@ -12,6 +14,7 @@ __all__ = ["Dataset", "is_scattered", "load", "load_whole"]
 
 MOST_BYTES_HELD = 2**27
 _MOST_CELLS_COPIED = 2**20
+_CELLS = attrgetter("values.size")
 
 
 def is_scattered(table: Table, options: Options) -> bool:
@@ -32,10 +35,8 @@ def load_whole(table: Table, formula: Formula, options: Options) -> Dataset:
     columns = read_columns(table, roles, options.loss)
     for name in sorted(formula.implied) if formula.implied else ():
         refuse_identifier(columns[name])
-    threads = options.threads or available_threads()
-    borrowed = (
-        not table.paths and sum([column.values.size for column in columns.values()]) > _MOST_CELLS_COPIED
-    )
+    threads = options.threads
+    borrowed = not table.paths and sum(map(_CELLS, columns.values())) > _MOST_CELLS_COPIED
     dataset, left_out = usable_rows(columns, roles, options, threads, copy=not borrowed and not table.paths)
     dataset.notes, dataset.paths = list(table.notes), table.paths
     dataset.borrowed = borrowed and dataset.positions is None

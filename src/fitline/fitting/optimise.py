@@ -15,9 +15,10 @@ from fitline.fitting.robust import HUBER, Start, refit_robust, resistant_start
 from fitline.fitting.separation import fit_unless_separated
 from fitline.fitting.task import Task
 from fitline.formula.expression import ONE
-from fitline.formula.losses import depends_on_residual_alone
+from fitline.formula.losses import SQUARED, depends_on_residual_alone
 from fitline.kernels.summary import COST
 from fitline.search import find_minimum
+from fitline.search.origins import blame_origin
 from fitline.solvers.newton import NOT_FINITE
 
 
@@ -62,6 +63,8 @@ def _fit(problem: Problem, start: np.ndarray, search: bool) -> Solution:
     point, notes = _start_for(problem, start, search)
     solution = refit(problem, point)
     solution.notes += notes
+    if search and not problem.model.predictor.linear and (len(solution.null_space) or not solution.converged):
+        return blame_origin(replace(problem, loss=SQUARED), solution)
     return solution
 
 

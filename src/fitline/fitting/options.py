@@ -73,7 +73,7 @@ def _checked(name: str, value: Any) -> Any:
                 example = '{"c": (0, None)}' if name == "bounds" else '{"a": 1.5}'
                 raise FitlineError(f"{name} must map parameter names to values, such as {example}.")
             read = _bounds if name == "bounds" else _number
-            return {key: read(item, f"{name} of {key}") for key, item in value.items()}
+            return {key: read(item, name, key) for key, item in value.items()}
         case "sigma" | "weights" if not isinstance(value, str):
             raise FitlineError(
                 f'{name} must name a column. Add the values to the table, and give {name}="its name".'
@@ -103,23 +103,25 @@ def _checked(name: str, value: Any) -> Any:
     return value
 
 
-def _number(value: Any, what: str, may_be_infinite: bool = False) -> float:
+def _number(value: Any, option: str, key: Any = None, may_be_infinite: bool = False) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError):
         number = math.nan
     if math.isfinite(number) or (may_be_infinite and math.isinf(number)):
         return number
-    raise FitlineError(f"The {what} must be a finite number, not {value!r}.")
+    what = option if key is None else f"{option}[{key!r}]"
+    raise FitlineError(f"{what} must be a finite number, not {value!r}.")
 
 
-def _bounds(pair: Any, what: str) -> tuple[float, float]:
+def _bounds(pair: Any, option: str, key: Any) -> tuple[float, float]:
+    what = f"bounds of {key}"
     try:
         low, high = pair
     except (TypeError, ValueError):
         raise FitlineError(f"The {what} must be a pair (low, high), with None for no limit.") from None
-    low = -math.inf if low is None else _number(low, what, True)
-    high = math.inf if high is None else _number(high, what, True)
+    low = -math.inf if low is None else _number(low, option, key, True)
+    high = math.inf if high is None else _number(high, option, key, True)
     if low > high or low == math.inf or high == -math.inf:
         raise FitlineError(f"The {what} leave no room: {low:g} to {high:g}. Give the lower one first.")
     return low, high

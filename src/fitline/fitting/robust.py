@@ -9,7 +9,7 @@ import numpy as np
 
 from fitline.engines.batch import controls_for, run_batch
 from fitline.engines.clipping import with_far_rows_clipped
-from fitline.engines.conditioning import settle
+from fitline.engines.conditioning import SAFE_INFLATION, settle
 from fitline.engines.continuation import ahead, joined_history, next_stage, typical_size
 from fitline.engines.median import median_size
 from fitline.engines.minimise import minimise
@@ -19,13 +19,14 @@ from fitline.formula.expression import Expr
 from fitline.formula.losses import RESIDUAL, SQUARED, Y, read_loss
 from fitline.inference.residuals import NORMAL_MAD, order_of
 from fitline.kernels.rows import Rows
+from fitline.kernels.streaks import find_streaks
 from fitline.notes import Note
 from fitline.search import find_minimum
 from fitline.solvers.newton import CONVERGED, EXHAUSTED, NOT_FINITE
 
 HUBER = read_loss("huber")
 _MOST_ROUNDS, _SECANT_ROUNDS = 200, 25
-_ROWS_COMPARED = 10_000
+_ROWS_COMPARED, _ROWS_TO_SEE_STREAKS = 10_000, 150
 _ROUGH = 1e-2  # the tolerance on the scale, for a start
 _ZERO_SCALE = Note(
     "exact_fit",
@@ -116,6 +117,8 @@ def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
         rival = _at_own_scale(replace(sample), point, _ROUGH)
         if rival.status != NOT_FINITE and (best is None or _clearly_better(sample, rival.point, best.point)):
             best = Start(rival.point, notes)
+            if _runs_through_the_rows(sample, rival):
+                break
     if best is None:
         return Start(problem.within_bounds(np.nan_to_num(start, nan=1.0)))
     if sample is problem or not linear:
@@ -123,6 +126,22 @@ def resistant_start(problem: Problem, start: np.ndarray, search: bool) -> Start:
     # The rows of a level that the sample lacks must not be rejected before they are fitted.
     tamed = _at_own_scale(replace(problem, loss=HUBER), best.point, _ROUGH).point
     return best if _clearly_better(sample, best.point, tamed) else Start(tamed)
+
+
+def _runs_through_the_rows(problem: Problem, solution: Solution) -> bool:
+    """Whether the residuals are plain noise, so that no other start can account for more rows.
+
+    Where outliers have captured a curve, the other rows lie in streaks along it, or crowd at one distance.
+    """
+    columns, rows = problem.model.predictor.columns, problem.source.rows
+    if len(columns) != 1 or rows is None or rows.count < _ROWS_TO_SEE_STREAKS or not solution.converged:
+        return False
+    residuals = problem.values(rows, solution.point, RESIDUAL)[0][order_of(rows.column(columns[0]))]
+    ordered, count = np.sort(residuals), len(residuals)
+    shortest_half = (ordered[count // 2 :][: count // 2] - ordered[: count // 2]).min()
+    crowded = shortest_half < 0.8 * 2 * np.sort(np.abs(residuals))[count // 2]
+    streaky = find_streaks(np.sign(residuals)[None]).item(0) > 2
+    return solution.inflation < SAFE_INFLATION and not crowded and not streaky
 
 
 def _starts(problem: Problem, start: np.ndarray, search: bool) -> Iterator[Start]:

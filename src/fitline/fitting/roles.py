@@ -11,7 +11,7 @@ from fitline.errors import DataError, FormulaError, listed
 from fitline.formula.bound import Formula
 from fitline.formula.expression import leaves
 from fitline.tables import Column, Table, as_category, recode, refuse_identifier
-from fitline.tables.columns import renumber
+from fitline.tables.columns import levels_as_numbers
 
 
 class Roles(NamedTuple):
@@ -64,8 +64,8 @@ def read_columns(table: Table, roles: Roles, loss: str | None) -> dict[str, Colu
 
 
 def _as_number(column: Column, loss: str | None) -> Column:
-    if all(isinstance(level, int | float) for level in column.levels):  # booleans too
-        return Column(column.name, renumber(column.values, column.levels))
+    if numbers := levels_as_numbers(column):
+        return numbers
     problem = f'{column.name} holds text, such as "{column.levels[0]}"'
     if loss is not None:
         raise DataError(f'{problem}, so loss="{loss}" cannot fit it. Leave the loss out to classify.')

@@ -25,9 +25,9 @@ def precision_of(dataset: Dataset, options: Options) -> float:
         return 1.0
     spread = dataset.spreads[column(options.weighting)]
     if options.sigma is None:
-        _check(math.sqrt(spread.high), f"The root of {options.weights}")
+        check_size(math.sqrt(spread.high), f"The root of {options.weights}")
         return math.sqrt(spread.high)
-    _check(spread.low, options.sigma)
+    check_size(spread.low, options.sigma)
     return 1 / spread.low
 
 
@@ -39,18 +39,18 @@ def refuse_out_of_range(
     if response > LARGEST and loss.family in ("robust", "quantile", "custom"):  # these can bear wild rows
         response = float(np.median(np.abs(dataset.source.sample(1000).values((formula.response,)))))
     if response:
-        _check(response, label)
+        check_size(response, label)
         if precision != 1:
-            _check(response * precision, f"{label}, once weighted,")
+            check_size(response * precision, f"{label}, once weighted,")
     unusual = False
     for part in data_parts(formula) if design is None else design.bases:
         size = spreads[part].magnitude if part in spreads else 0.0
         if size and part is not formula.response and not 1 / _MODEST < size < _MODEST:
             unusual = True
-            _check(size, part)
+            check_size(size, part)
             if design is None and response:  # nothing scales these, and a slope or a parameter has their size
-                _check(response * size * precision, part, f"{label} times ")
-                _check(response / size, part, f"{label} divided by ")
+                check_size(response * size * precision, part, f"{label} times ")
+                check_size(response / size, part, f"{label} divided by ")
     if unusual and design is not None:
         _refuse_lost_coefficients(design, dataset, response or 1.0)
 
@@ -66,7 +66,7 @@ def _refuse_lost_coefficients(design: Design, dataset: Dataset, response: float)
             )
 
 
-def _check(size: float, subject: str | Expr, prefix: str = "") -> None:
+def check_size(size: float, subject: str | Expr, prefix: str = "") -> None:
     if not SMALLEST <= size <= LARGEST:
         name = subject if isinstance(subject, str) else to_text(subject)
         raise DataError(

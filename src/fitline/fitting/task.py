@@ -87,7 +87,8 @@ def task_for(formula: Formula, dataset: Dataset, options: Options) -> Task:
         variation=response.squares,
     )
     if options.penalised:
-        penalise(problem, options, total_weight)
+        known = design.variances(dataset.spreads, model) if design and weight is ONE else None
+        penalise(problem, options, total_weight, known)
     return Task(formula, options, dataset, design, problem, start, total_weight)
 
 

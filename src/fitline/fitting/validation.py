@@ -9,7 +9,7 @@ from fitline.errors import DataError, FitlineError, counted
 from fitline.fitting.optimise import refit
 from fitline.fitting.task import Task
 from fitline.formula.losses import Y
-from fitline.inference.statistics import class_scores
+from fitline.inference.class_scores import class_scores
 from fitline.kernels.rows import Rows
 
 

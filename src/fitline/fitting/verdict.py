@@ -1,6 +1,7 @@
 """The notes on a finished fit. A good fit gets none."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,14 @@ NEGLIGIBLE = 1e-9
 
 BARELY_DETERMINED = 1e11  # of variance inflation
 WIDE_SCATTER = 2  # chi-square for each degree of freedom: less is let pass, however significant
+_CODE = attrgetter("code")
 
 
 def judge(
     task: Task, solution: Solution, statistics: Statistics, values: np.ndarray, errors: np.ndarray
 ) -> Iterator[Note]:
     """What the solver and the null space have not said already."""
-    said = {note.code for note in solution.notes}
+    said = set(map(_CODE, solution.notes))
     by_hand = len(task.options.fixed) == len(values)
     if not solution.converged and not said & {"not_converged", "diverged"}:
         how = "ran out of steps" if solution.status == EXHAUSTED else "could get no further"
@@ -35,8 +37,10 @@ def judge(
             f"The solver {how} before it reached a minimum, so these values are not the best fit. "
             "A parameter may be heading for infinity: try a simpler formula, bounds or another start.",
         )
-    yield from _bound_notes(task, values)
-    yield from _single_level_notes(task)
+    if task.options.bounds:
+        yield from _bound_notes(task, values)
+    if task.design is not None:
+        yield from _single_level_notes(task)
     if statistics.dof == 0 and not task.options.penalised:
         consequence = "it cannot be checked" if task.options.sigma else "standard errors are undefined"
         yield Note(

@@ -50,9 +50,9 @@ def missing_column(names: Iterable[str], columns: Collection[str], remedy: str =
 
 
 def _misspelt(name: str, close: str, remedy: str) -> FormulaError:
-    return FormulaError(
-        f"The table has no column {quoted(name)}. Did you mean {quoted(close)}? {remedy}".rstrip()
-    )
+    is_product = name[1:] == close and len(close) < 3  # kt
+    meant = f"{name[0]}*{close}" if is_product else quoted(close)
+    return FormulaError(f"The table has no column {quoted(name)}. Did you mean {meant}? {remedy}".rstrip())
 
 
 def doubtful_parameters(right: Expr) -> set[str]:

@@ -48,7 +48,8 @@ def _usual_size(sizes: np.ndarray) -> Any:
 def suspect_size(sizes: np.ndarray, cost: Any) -> Any:
     """A wild row drags the curve with it, so besides a large residual, one with half the cost is suspect."""
     reach = math.sqrt(2 * math.log(sizes.shape[-1])) + 1.2
-    return np.minimum(reach * _usual_size(sizes), (cost / 2) ** 0.5)
+    least = min if sizes.ndim == 1 else np.minimum
+    return least(reach * _usual_size(sizes), (cost / 2) ** 0.5)
 
 
 def _by_refitting(problem: Problem, solution: Solution, most: int) -> tuple[np.ndarray, int]:

@@ -2,25 +2,39 @@
 
 import math
 import warnings
+from collections import deque
 from functools import lru_cache, partial
 
 import numpy as np
 
-from fitline.engines.threads import InMemory, available_threads
+from fitline.engines.threads import InMemory
 from fitline.errors import DataError, FitlineError, FitWarning, counted, listed
 from fitline.formula.expression import ONE, ZERO, Expr, column, node, substitute, total
 from fitline.formula.losses import F
 from fitline.inference.record import Record
 from fitline.inference.wald import critical_value
 from fitline.kernels.rows import Rows
-from fitline.models.encoding import Variable, encode
+from fitline.kernels.tape import assemble
+from fitline.models.encoding import Variable, columns_of, encode
 from fitline.models.objective import for_rows
 from fitline.tables import Table, days_to_text
 
 _BLOCK_CELLS = 2**17
 
 
-def new_rows(record: Record, table: Table, with_weights: bool = False) -> Rows:
+class NewRows(Rows):
+    """With the spread of each column, which shows at once that most tables have no gap and no far row."""
+
+    __slots__ = ("spreads",)
+
+    def __init__(self, rows: Rows, variables: tuple[Variable, ...]) -> None:
+        super().__init__(rows.columns, rows.count)
+        members = columns_of(variables) if rows.count else ()
+        found = InMemory(self, None).spreads(members) if members else ()
+        self.spreads = {member.value: spread for member, spread in zip(members, found, strict=True)}
+
+
+def new_rows(record: Record, table: Table, with_weights: bool = False) -> NewRows:
     variables = record.predictors
     if with_weights and (weighting := record.sigma or record.weights):
         if weighting not in table.names:
@@ -29,16 +43,22 @@ def new_rows(record: Record, table: Table, with_weights: bool = False) -> Rows:
                 f"{weighting}."
             )
         variables += (Variable(weighting, weighting),)
-    return encode(table, variables)
+    return NewRows(encode(table, variables), record.predictors)
 
 
 def evaluate(record: Record, rows: Rows, parts: tuple[Expr, ...]) -> np.ndarray:
     """Parts × rows, for expressions in the loss's `f`. A row with a missing input is NaN."""
-    model = record.model
-    outputs = _keeping_gaps(for_rows(parts, model.predictor, record.loss, ZERO, ONE), model.predictor.columns)
-    evaluate = partial(model.values, outputs, point=record.point)
-    chunks = list(InMemory(rows, available_threads()).map(evaluate, 10 * len(model.predictor.columns) + 10))
-    return chunks[0] if len(chunks) == 1 else np.concatenate(chunks, axis=1)
+    predictor = record.model.predictor
+    gappy = predictor.columns
+    if isinstance(rows, NewRows):
+        gappy = tuple(name for name, spread in rows.spreads.items() if not math.isfinite(spread.mean))
+    tape = assemble(
+        _keeping_gaps(for_rows(parts, predictor, record.loss, ZERO, ONE), gappy), predictor.leaves
+    )
+    values, inputs = np.empty((len(parts), rows.count)), np.concatenate((record.point, record.model.settings))
+    fill = partial(Rows.fill, values=values, origin=0, tape=tape, inputs=inputs)
+    deque(InMemory(rows, None).map(fill, len(tape.code) // 3), maxlen=0)
+    return values
 
 
 @lru_cache(maxsize=256)
@@ -129,29 +149,24 @@ def _count_interval(means: np.ndarray, errors: np.ndarray, level: float) -> tupl
     return low, high
 
 
-@np.errstate(over="ignore")
-def warn_if_extrapolating(record: Record, rows: Rows) -> None:
+def warn_if_extrapolating(record: Record, rows: NewRows) -> None:
     """Point out rows further outside the fitted range than that range is wide."""
     if not rows.count:
         return
     far = []
     for variable in record.predictors:
-        if variable.kind == "category":
-            continue
-        values = rows.columns[variable.name].reshape(rows.count, -1)
-        low, high = np.array([record.ranges[member][:2] for member in variable.members]).T
-        reach = high - low
-        outside = (np.fmin.reduce(values) < low - reach) | (np.fmax.reduce(values) > high + reach)
-        for j in np.flatnonzero(outside):
-            count = np.count_nonzero((values[:, j] < low[j] - reach[j]) | (values[:, j] > high[j] + reach[j]))
-            show = partial(_shown, variable)
-            far.append(
-                f"{variable.members[j]} in {counted(int(count), 'row')} (fitted from {show(low[j])} to "
-                f"{show(high[j])})"
-            )
+        for member in variable.members if variable.kind != "category" else ():
+            (low, high, *_), new = record.ranges[member], rows.spreads[member]
+            least, most = low - (high - low), high + (high - low)
+            if least <= new.low and new.high <= most and math.isfinite(new.mean):
+                continue
+            values = rows.column(member)
+            if count := int(np.count_nonzero((values < least) | (values > most))):
+                span = f"{_shown(variable, low)} to {_shown(variable, high)}"
+                far.append(f"{member} in {counted(count, 'row')} (fitted from {span})")
     if far:
         message = f"Far outside the fitted range: {listed(far)}. The data say little about the curve there."
-        warnings.warn(message, FitWarning, stacklevel=5)
+        warnings.warn(message, FitWarning, stacklevel=4)
 
 
 def _shown(variable: Variable, value: float) -> str:

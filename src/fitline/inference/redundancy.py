@@ -42,6 +42,8 @@ def redundancy_notes(
                 "" if move is None else _combination(group, values[mask], move[mask])
             )
         remedy = "Leave one out of the formula" if linear else "Fix one of them, or simplify the formula"
+        if "e" in group and not linear:
+            remedy += ". Here e is a parameter: for a power of 2.718..., write exp(...)"
         messages.append(
             f"{cause}. Their separate values mean nothing, though predictions are sound. {remedy}."
         )

@@ -128,8 +128,6 @@ def _record(content: dict[str, Any]) -> Record:
     if formula.predictor is None:
         apart = None if content["apart"] is None else frozenset(content["apart"])
         design = Design(formula, variables, classes, apart)
-        if design.names != tuple(params):
-            design = Design(formula, variables, classes, apart, whole_terms=True)
         model = design.model(settings)
     else:
         design, model = None, arithmetic_model(formula)

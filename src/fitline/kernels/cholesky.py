@@ -9,7 +9,7 @@ followed by the first column in use of each row.
 import math
 
 from fitline.kernels.compiler import inlined, routine
-from fitline.kernels.simd import WIDTH, Floats, lane, load, multiply_add, splat, store, totals
+from fitline.kernels.simd import WIDTH, Floats, load, multiply_add, splat, store, total
 
 _STRIDE = 4 * WIDTH
 
@@ -22,21 +22,24 @@ def factor_length(size: int) -> int:
 @routine
 def _long_dot(u: Floats, v: Floats, first: int, stop: int) -> float:
     a = b = c = d = splat(0.0)
-    for k in range(first, stop, _STRIDE):
+    rest = first + ((stop - first) & -_STRIDE)
+    for k in range(first, rest, _STRIDE):
         a = multiply_add(load(u, k), load(v, k), a)
         b = multiply_add(load(u, k + WIDTH), load(v, k + WIDTH), b)
         c = multiply_add(load(u, k + 2 * WIDTH), load(v, k + 2 * WIDTH), c)
         d = multiply_add(load(u, k + 3 * WIDTH), load(v, k + 3 * WIDTH), d)
-    return lane(totals(a + b + c + d, a, a, a), 0)
+    for k in range(rest, stop, WIDTH):
+        a = multiply_add(load(u, k), load(v, k), a)
+    return total(a + b + (c + d))
 
 
 @inlined
 def dot(u: Floats, v: Floats, first: int, stop: int) -> float:
-    rest = first + ((stop - first) & -_STRIDE)
-    total = _long_dot(u, v, first, rest) if rest > first else 0.0
+    rest = first + ((stop - first) & -WIDTH)
+    product = _long_dot(u, v, first, rest) if rest > first else 0.0
     for k in range(rest, stop):
-        total += u[k] * v[k]
-    return total
+        product += u[k] * v[k]
+    return product
 
 
 @inlined

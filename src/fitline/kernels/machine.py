@@ -13,6 +13,7 @@ from typing import NamedTuple
 from fitline.kernels.compiler import inlined, routine
 from fitline.kernels.elementary import LARGEST_ANGLE, exp, log, log1p, sine, tanh, times
 from fitline.kernels.simd import (
+    WIDEST,
     WIDTH,
     Floats,
     Ints,
@@ -35,10 +36,10 @@ from fitline.kernels.simd import (
     with_sign_of,
 )
 
-BLOCK = 128
-PITCH = BLOCK + 8  # registers a power of two apart would compete for the same cache sets
+LONGEST_BLOCK = 128
+PITCH = LONGEST_BLOCK + WIDEST  # registers a power of two apart would compete for the same cache sets
 
-INPUTS, CONSTANTS, BODY, SCALAR_SPACE, HEADER = range(5)
+INPUTS, CONSTANTS, BODY, SCALAR_SPACE, BLOCK_ROWS, HEADER = range(6)
 INSTRUCTION = 5
 SOURCE = 3  # a column is its address, then its strides in bytes from row to row and from curve to curve
 
@@ -69,21 +70,29 @@ def boot(tape: Ints, workspace: Floats, sources: Ints, curve: int) -> Machine:
 
 
 @inlined
-def share_ahead(ahead: Ints, per_row: int) -> int:
+def share_ahead(machine: Machine, per_row: int) -> int:
     """Where a loop over the block should prefetch, at `per_row` bytes a row.
 
     The processor foresees plain columns by itself, but not a wide 2-D array read four columns at a
     time. Its next block is shared out among this block's loops: asked for at once, it would stall them.
     """
+    ahead, share = machine.ahead, per_row * machine.tape[BLOCK_ROWS]
     if ahead[0] >= ahead[1]:
         return address_of(ahead)
-    ahead[0] += per_row * BLOCK
-    return ahead[0] - per_row * BLOCK
+    ahead[0] += share
+    return ahead[0] - share
+
+
+@inlined
+def prefetch_lanes(ahead: int, per_row: int, i: int) -> None:
+    """The share of the lanes from row i. Four rows never have more than one line of the cache."""
+    for k in range(0, WIDTH, 4):
+        prefetch(ahead + per_row * (i + k))
 
 
 @inlined
 def _operand(registers: Floats, offset: int, i: int) -> Lanes:
-    """Rows i to i + 3 of a register. A scalar, at a negative offset, is read at 0 whatever the row."""
+    """The lanes of a register from row i. A scalar, at a negative offset, is read at 0 whatever the row."""
     return load(registers + offset, i & ~(offset >> 63))
 
 
@@ -91,7 +100,7 @@ def _operand(registers: Floats, offset: int, i: int) -> Lanes:
 def _are_neighbours(machine: Machine, code: Ints) -> bool:
     """Whether four instructions in a row read columns that lie side by side in memory."""
     source = machine.sources + SOURCE * code[2]
-    for k in range(1, WIDTH):
+    for k in range(1, 4):
         if code[k * INSTRUCTION] != COLUMN:
             return False
         other = machine.sources + SOURCE * code[k * INSTRUCTION + 2]
@@ -112,9 +121,9 @@ def _read_columns(machine: Machine, code: Ints, first: int, count: int) -> int:
         for i in range(0, whole, WIDTH):
             store(out, i, (load(floats_at(address), i) - centre) * scale)
     elif whole == count and _are_neighbours(machine, code):
-        if machine.ahead[1] < address + (BLOCK + 1) * stride:
-            machine.ahead[0], machine.ahead[1] = address + BLOCK * stride, address + 2 * BLOCK * stride
-        ahead = share_ahead(machine.ahead, 12)
+        if machine.ahead[1] < address + (count + 1) * stride:
+            machine.ahead[0], machine.ahead[1] = address + count * stride, address + 2 * count * stride
+        ahead = share_ahead(machine, 16)
         b, c, d = code + INSTRUCTION, code + 2 * INSTRUCTION, code + 3 * INSTRUCTION
         outs = r + b[1], r + c[1], r + d[1]
         centres, scales = (
@@ -122,13 +131,13 @@ def _read_columns(machine: Machine, code: Ints, first: int, count: int) -> int:
             (load(r, b[4]), load(r, c[4]), load(r, d[4])),
         )
         for i in range(0, count, WIDTH):
-            prefetch(ahead + 12 * i)
+            prefetch_lanes(ahead, 16, i)
             cells = transposed(address + i * stride, stride)
             store(out, i, (cells[0] - centre) * scale)
             store(outs[0], i, (cells[1] - centres[0]) * scales[0])
             store(outs[1], i, (cells[2] - centres[1]) * scales[1])
             store(outs[2], i, (cells[3] - centres[2]) * scales[2])
-        return WIDTH
+        return 4
     else:
         for i in range(0, whole, WIDTH):
             store(out, i, (gather(address + i * stride, stride) - centre) * scale)
@@ -146,7 +155,7 @@ def _combine(out: Floats, r: Floats, operands: Ints, count: int, ahead: int) -> 
     p, q, s, t = load(r, operands[1]), load(r, operands[3]), load(r, operands[5]), load(r, operands[7])
     start, a, b, c, d = operands[0], r + operands[2], r + operands[4], r + operands[6], r + operands[8]
     for i in range(0, count, WIDTH):
-        prefetch(ahead + 10 * i)
+        prefetch_lanes(ahead, 10, i)
         total = multiply_add(q, load(b, i), multiply_add(p, load(a, i), _operand(r, start, i)))
         store(out, i, multiply_add(t, load(d, i), multiply_add(s, load(c, i), total)))
 
@@ -256,7 +265,7 @@ def _one_at_a_time(operation: int, out: Floats, r: Floats, operands: Ints, count
     for i in range((count + WIDTH - 1) & -WIDTH):
         u = r[a + (i & ~(a >> 63))]
         if operation == PICK:  # the parameter that a category's level selects; the baseline has none
-            out[i] = r[-WIDTH * (int(u) + 1)] if u >= 0 else 0.0
+            out[i] = r[-WIDEST * (int(u) + 1)] if u >= 0 else 0.0
         else:
             out[i] = _library(operation, u, r[b + (i & ~(b >> 63))])
 
@@ -271,7 +280,7 @@ def _execute(machine: Machine, code: Ints, first: int, count: int) -> None:
         elif operation <= DIV:
             _arithmetic(operation, out, registers, code + 2, count)
         elif operation == COMBINE:
-            _combine(out, registers, code + 2, count, share_ahead(machine.ahead, 10))
+            _combine(out, registers, code + 2, count, share_ahead(machine, 10))
             length = 3
         elif operation >= PICK or not _functions(operation, out, registers, code + 2, count):
             _one_at_a_time(operation, out, registers, code + 2, count)
@@ -283,16 +292,18 @@ def set_inputs(machine: Machine, inputs: Floats) -> None:
     """Take new parameters and settings, and work out all that depends on them alone."""
     tape = machine.tape
     for k in range(tape[INPUTS]):
-        store(machine.registers, -WIDTH * (k + 1), inputs[k])
+        store(machine.registers, -WIDEST * (k + 1), inputs[k])
     for k in range(tape[CONSTANTS]):
-        store(machine.registers, -WIDTH * (tape[INPUTS] + k + 1), as_floats(tape)[HEADER + k])
+        store(machine.registers, -WIDEST * (tape[INPUTS] + k + 1), as_floats(tape)[HEADER + k])
     _execute(machine, tape + (HEADER + tape[CONSTANTS]), 0, WIDTH)
 
 
 @inlined
-def run_block(machine: Machine, first: int, count: int) -> None:
-    """Fill the output registers for `count` rows. Spare lanes at the end repeat the last row."""
+def run_block(machine: Machine, first: int, stop: int) -> int:
+    """Fill the output registers for some rows, and return how many. Spare lanes repeat the last row."""
+    count = machine.tape[BLOCK_ROWS] if first + machine.tape[BLOCK_ROWS] < stop else stop - first
     _execute(machine, machine.tape + machine.tape[BODY], first, count)
+    return count
 
 
 @routine

@@ -3,7 +3,15 @@
 import numpy as np
 
 from fitline.kernels.compiler import inlined, kernel
-from fitline.kernels.machine import BLOCK, PITCH, boot, copy_rows, run_block, set_inputs, share_ahead
+from fitline.kernels.machine import (
+    PITCH,
+    boot,
+    copy_rows,
+    prefetch_lanes,
+    run_block,
+    set_inputs,
+    share_ahead,
+)
 from fitline.kernels.simd import (
     WIDTH,
     Floats,
@@ -11,7 +19,6 @@ from fitline.kernels.simd import (
     load,
     multiply_add,
     pointer,
-    prefetch,
     select,
     splat,
     store,
@@ -33,12 +40,13 @@ def _tally(tallies: Floats, is_first: bool, register: Floats, count: int, ahead:
         for offset in range(0, TALLIES, WIDTH):
             store(tallies, offset, 0.0 if offset >= _SUMS else register[0])
     origin, low, high = load(tallies, _ORIGIN), load(tallies, _LOW), load(tallies, _HIGH)
-    if count < BLOCK:
+    if count % (2 * WIDTH):
         store(register, count, origin)
-        store(register, count + WIDTH, origin)
+        if count % (2 * WIDTH) < WIDTH:
+            store(register, count + WIDTH, origin)
     sums = squares = splat(0.0)
     for i in range(0, count, 2 * WIDTH):
-        prefetch(ahead + 5 * i)
+        prefetch_lanes(ahead, 10, i // 2)
         u, v = load(register, i), load(register, i + WIDTH)
         smaller, larger = select(u < v, u, v), select(v < u, u, v)
         low, high = select(smaller < low, smaller, low), select(high < larger, larger, high)
@@ -76,30 +84,26 @@ def scan_rows(
     first: int,
     stop: int,
     values: np.ndarray,
+    origin: int,
     spreads: np.ndarray,
 ) -> None:
-    """Fill `values` (outputs × rows) or `spreads` (outputs × TALLIES), whichever is not empty.
+    """Fill `values` (outputs × rows from `origin`) or `spreads` (outputs × TALLIES), whichever is not empty.
 
     A spread starts with the least value, the greatest, the mean, and the sum of squares about the
     mean. The mean is not finite if any value is not.
     """
     machine = boot(pointer(tape), pointer(workspace), pointer(sources), 0)
     set_inputs(machine, pointer(inputs))
-    for start in range(first, stop, BLOCK):
-        count = BLOCK if start + BLOCK < stop else stop - start
-        run_block(machine, start, count)
+    start = first
+    while start < stop:
+        count = run_block(machine, start, stop)
         for k in range(values.shape[0]):
-            copy_rows(
-                machine.registers + k * PITCH, count, pointer(values) + (k * values.shape[1] + start - first)
-            )
+            place = k * values.shape[1] + start - origin
+            copy_rows(machine.registers + k * PITCH, count, pointer(values) + place)
         for k in range(spreads.shape[0]):
-            _tally(
-                pointer(spreads) + TALLIES * k,
-                start == first,
-                machine.registers + k * PITCH,
-                count,
-                share_ahead(machine.ahead, 5),
-            )
+            tallies, register = pointer(spreads) + TALLIES * k, machine.registers + k * PITCH
+            _tally(tallies, start == first, register, count, share_ahead(machine, 5))
+        start += count
     for k in range(spreads.shape[0]):
         _conclude(pointer(spreads) + TALLIES * k, stop - first)
 

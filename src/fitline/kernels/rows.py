@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.formula.expression import Expr
-from fitline.kernels.machine import INPUTS, SOURCE
+from fitline.kernels.machine import INPUTS
 from fitline.kernels.passes import TALLIES, scan_rows
 from fitline.kernels.tape import Tape, assemble
 
+_FLOAT64 = np.dtype(np.float64)
 NO_VECTOR, NO_MATRIX = np.empty(0), np.empty((0, 0))
 
 
@@ -29,19 +31,20 @@ class Spread(NamedTuple):
 
     @property
     def magnitude(self) -> float:
-        return max(-self.low, self.high)
+        return self.high if self.high > -self.low else -self.low
 
     @property
     def total(self) -> float:
         return self.mean * self.rows
 
+    @np.errstate(all="ignore")
     def merged(self, other: "Spread") -> "Spread":
+        """It serves also if the fields are arrays."""
         rows = self.rows + other.rows
         gap, share = other.mean - self.mean, other.rows / rows
         squares = self.squares + other.squares + gap * self.rows * share * gap
-        return Spread(
-            min(self.low, other.low), max(self.high, other.high), self.mean + gap * share, squares, rows
-        )
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Spread(low, high, self.mean + gap * share, squares, rows)
 
 
 class Rows:
@@ -54,7 +57,7 @@ class Rows:
 
     def __init__(self, columns: dict[str, np.ndarray], count: int) -> None:
         self.columns, self.first, self.stop = columns, 0, count
-        self._places: dict[str | tuple[str, ...], object] = {}
+        self._places: dict[str | tuple[str, ...], Any] = {}
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, np.ndarray], int]]:
         """Addresses mean nothing in another process or in a copy."""
@@ -87,12 +90,12 @@ class Rows:
         found = self._places.get(tape.columns)
         if found is None:
             places = [self._places.get(name) or self._locate(name) for name in tape.columns]
-            found = self._places[tape.columns] = np.array(places, dtype=np.int64).reshape(-1, SOURCE)
-        return found  # type: ignore[return-value]
+            found = self._places[tape.columns] = np.array([*chain(*places)], dtype=np.int64)
+        return found
 
     def _locate(self, name: str) -> tuple[int, int, int]:
         values = self.column(name)
-        if values.dtype != np.float64 or values.shape[-1] < self.stop:
+        if values.dtype != _FLOAT64 or values.shape[-1] < self.stop:
             raise TypeError(f"{name} must hold {self.stop} float64 values")
         strides = values.strides
         place = self._places[name] = (
@@ -107,20 +110,32 @@ class Rows:
     ) -> np.ndarray:
         """Outputs × rows, given one of `inputs` for each of `leaves`."""
         values = np.empty((len(outputs), self.count))
-        self._scan(assemble(tuple(outputs), leaves), inputs, values, NO_MATRIX)
+        self.fill(values, self.first, assemble(tuple(outputs), leaves), inputs)
         return values
 
-    def spreads(self, tape: Tape, inputs: np.ndarray = NO_VECTOR) -> list[Spread]:
-        spreads = np.empty((tape.outputs, TALLIES))
-        self._scan(tape, inputs, NO_MATRIX, spreads)
-        count = self.count
-        return [
-            Spread(low, high, mean, squares, count) for low, high, mean, squares in spreads[:, :4].tolist()
-        ]
+    def fill(self, values: np.ndarray, origin: int, tape: Tape, inputs: np.ndarray) -> None:
+        """Write these rows' share of `values`, whose first column is for row `origin`."""
+        self._scan(tape, inputs, values, origin, NO_MATRIX)
 
-    def _scan(self, tape: Tape, inputs: np.ndarray, values: np.ndarray, spreads: np.ndarray) -> None:
+    def tally(self, tape: Tape, inputs: np.ndarray = NO_VECTOR) -> tuple[np.ndarray, int]:
+        """The `Spread` of each output: a row of its first four fields, and the last, which is common."""
+        spreads = np.empty((tape.outputs, TALLIES))
+        self._scan(tape, inputs, NO_MATRIX, 0, spreads)
+        return spreads[:, :4], self.stop - self.first
+
+    def _scan(
+        self, tape: Tape, inputs: np.ndarray, values: np.ndarray, origin: int, spreads: np.ndarray
+    ) -> None:
         if len(inputs) != tape.code[INPUTS]:
             raise TypeError(f"the tape takes {tape.code[INPUTS]} inputs, not {len(inputs)}")
         scan_rows(
-            tape.code, tape.workspace(), self.sources(tape), inputs, self.first, self.stop, values, spreads
+            tape.code,
+            tape.workspace(),
+            self.sources(tape),
+            inputs,
+            self.first,
+            self.stop,
+            values,
+            origin,
+            spreads,
         )

@@ -1,4 +1,4 @@
-"""Two types for compiled code: `Lanes`, four doubles handled as one, and bare pointers.
+"""Two types for compiled code: `Lanes`, several doubles handled as one, and bare pointers.
 
 Loops written on `Lanes` are vectorised by construction, with no alias checks or remainder loops, which
 matters on curves of a few dozen points. Pointers carry no reference counts and no index wrapping.
@@ -11,12 +11,14 @@ from typing import Annotated, Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from fitline.kernels.compiler import primitive
 
-WIDTH = 4
+WIDEST = 8  # tapes leave room for this many lanes, so that they run on any processor of a cluster
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = WIDEST if "+avx512f" in _FEATURES else 4
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -47,7 +49,7 @@ def _instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def _shuffle(builder: Any, u: Any, v: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(u, v, ir.Constant(ir.VectorType(_INT32, WIDTH), order))
+    return builder.shuffle_vector(u, v, ir.Constant(ir.VectorType(_INT32, len(order)), order))
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -101,7 +103,6 @@ with_sign_of = _instruction(_lanes)(lambda builder, u, v: _call(builder, "copysi
 multiply_add = _instruction(_lanes)(lambda builder, u, v, w: _call(builder, "fmuladd", u, v, w))
 # Rounded once on every processor, where `multiply_add` is so only if that is the fast way.
 fused = _instruction(_lanes)(lambda builder, u, v, w: _call(builder, "fma", u, v, w))
-lane = _instruction(types.float64)(lambda builder, u, index: builder.extract_element(u, index))
 
 
 @_instruction(_lanes)
@@ -115,15 +116,32 @@ def any_lane(builder: Any, mask: Any) -> Any:
     return builder.icmp_unsigned("!=", packed, packed.type(0))
 
 
-@_instruction(_lanes)
-def totals(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The sum across each of four lanes values, as one."""
+def _interleaved(builder: Any, u: Any, v: Any, run: int) -> list[Any]:
+    """Runs of lanes from u and v by turns: the first run of each pair, and then the second."""
+    order = [j + WIDTH * side + k for j in range(0, WIDTH, 2 * run) for side in (0, 1) for k in range(run)]
+    return [_shuffle(builder, u, v, [k + shift for k in order]) for shift in (0, run)]
 
-    def fold(u: Any, v: Any, left: list[int], right: list[int]) -> Any:
-        return builder.fadd(_shuffle(builder, u, v, left), _shuffle(builder, u, v, right))
 
-    ab, cd = fold(a, b, [0, 4, 2, 6], [1, 5, 3, 7]), fold(c, d, [0, 4, 2, 6], [1, 5, 3, 7])
-    return fold(ab, cd, [0, 1, 4, 5], [2, 3, 6, 7])
+def _folded(builder: Any, u: Any, count: int) -> Any:
+    """Add the upper half of the lanes to the lower until `count` are left."""
+    while (half := u.type.count // 2) >= count:
+        u = builder.fadd(*(_shuffle(builder, u, u, list(range(k, k + half))) for k in (0, half)))
+    return u
+
+
+@_instruction(types.float64)
+def total(builder: Any, u: Any) -> Any:
+    return builder.extract_element(_folded(builder, u, 1), _INT32(0))
+
+
+@_instruction(types.none)
+def add_totals(builder: Any, sums: Any, gain: Any, a: Any, b: Any, c: Any, d: Any) -> None:
+    """To four neighbouring `sums`, add `gain` times the totals of a, b, c and d."""
+    ab, cd = (builder.fadd(*_interleaved(builder, u, v, 1)) for u, v in ((a, b), (c, d)))
+    totals = _folded(builder, builder.fadd(*_interleaved(builder, ab, cd, 2)), 4)
+    gains, place = _spread(builder, gain), builder.bitcast(sums, totals.type.as_pointer())
+    scaled = builder.fmul(totals, _shuffle(builder, gains, gains, [0] * 4))
+    builder.store(builder.fadd(builder.load(place, align=1), scaled), place, align=1)
 
 
 @_instruction(_lanes)
@@ -184,16 +202,15 @@ def gather(builder: Any, address: Any, stride: Any) -> Any:
     return gathered
 
 
-@_instruction(types.UniTuple(_lanes, WIDTH))
+@_instruction(types.UniTuple(_lanes, 4))
 def transposed(builder: Any, address: Any, stride: Any) -> Any:
-    """The columns of the four rows of four doubles at `address`, `address + stride`, ..."""
+    """The columns of the rows of four doubles at `address`, `address + stride`, ..."""
     places = [builder.add(address, builder.mul(stride, stride.type(k))) for k in range(WIDTH)]
-    a, b, c, d = (builder.load(builder.inttoptr(place, _DOUBLES.as_pointer()), align=1) for place in places)
-    columns = []
-    for half in ([0, 1, 4, 5], [2, 3, 6, 7]):
-        ac, bd = _shuffle(builder, a, c, half), _shuffle(builder, b, d, half)
-        columns += [_shuffle(builder, ac, bd, [0, 4, 2, 6]), _shuffle(builder, ac, bd, [1, 5, 3, 7])]
-    return cgutils.pack_array(builder, columns)
+    four = ir.VectorType(ir.DoubleType(), 4).as_pointer()
+    rows = [builder.load(builder.inttoptr(place, four), align=1) for place in places]
+    a, b, c, d = (_shuffle(builder, rows[k], rows[k - 4], list(range(WIDTH))) for k in range(4))
+    pairs = zip(_interleaved(builder, a, c, 2), _interleaved(builder, b, d, 2), strict=True)
+    return cgutils.pack_array(builder, [each for u, v in pairs for each in _interleaved(builder, u, v, 1)])
 
 
 @_instruction(types.none)

@@ -12,23 +12,31 @@ curvature filled in.
 from typing import NamedTuple
 
 from fitline.kernels.compiler import inlined, routine
-from fitline.kernels.machine import BLOCK, PITCH, Machine, copy_rows, run_block, set_inputs, share_ahead
+from fitline.kernels.machine import (
+    PITCH,
+    Machine,
+    copy_rows,
+    prefetch_lanes,
+    run_block,
+    set_inputs,
+    share_ahead,
+)
 from fitline.kernels.simd import (
     WIDTH,
     Floats,
     Ints,
-    Lanes,
+    add_totals,
     address_of,
-    lane,
+    floats_at,
     load,
     multiply_add,
-    prefetch,
     splat,
     store,
-    totals,
+    total,
 )
 
 COST, GRADIENT = 0, 1
+TILE = 4  # columns of J whose products are summed together
 SCRATCH = 2  # registers after the outputs, for weighted columns
 
 
@@ -53,28 +61,28 @@ def read_layout(words: Ints) -> Layout:
 
 @inlined
 def summary_length(size: int, with_curvature: bool) -> int:
-    return GRADIENT + size + with_curvature * size * size + WIDTH  # the last tile may overhang
+    return GRADIENT + size + with_curvature * size * size + TILE  # the last tile may overhang
 
 
 @inlined
 def padded(count: int) -> int:
-    return (count + WIDTH - 1) & -WIDTH
+    return (count + TILE - 1) & -TILE
 
 
 @inlined
-def _dots_with_one(four: Floats, u: Floats, count: int, ahead: int) -> Lanes:
-    """The dot products of four neighbouring registers with u."""
+def _dots_with_one(four: Floats, u: Floats, count: int, ahead: int, sums: Floats) -> None:
+    """Add to `sums` the dot products of four neighbouring registers with u."""
     a = b = c = d = splat(0.0)
     for i in range(0, count, WIDTH):
-        prefetch(ahead + 10 * i)
+        prefetch_lanes(ahead, 10, i)
         ui = load(u, i)
         a, b = multiply_add(load(four, i), ui, a), multiply_add(load(four, i + PITCH), ui, b)
         c, d = multiply_add(load(four, i + 2 * PITCH), ui, c), multiply_add(load(four, i + 3 * PITCH), ui, d)
-    return totals(a, b, c, d)
+    add_totals(sums, 1.0, a, b, c, d)
 
 
 @inlined
-def _dots(four: Floats, u: Floats, v: Floats, count: int) -> tuple[Lanes, Lanes]:
+def _dots(four: Floats, u: Floats, v: Floats, count: int, gain: float, upper: Floats, lower: Floats) -> None:
     """The same with u and with v: eight sums at once keep the multipliers busy."""
     u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = splat(0.0)
     for i in range(0, count, WIDTH):
@@ -85,7 +93,9 @@ def _dots(four: Floats, u: Floats, v: Floats, count: int) -> tuple[Lanes, Lanes]
         u1, v1 = multiply_add(b, ui, u1), multiply_add(b, vi, v1)
         u2, v2 = multiply_add(c, ui, u2), multiply_add(c, vi, v2)
         u3, v3 = multiply_add(d, ui, u3), multiply_add(d, vi, v3)
-    return totals(u0, u1, u2, u3), totals(v0, v1, v2, v3)
+    add_totals(upper, gain, u0, u1, u2, u3)
+    if address_of(lower):
+        add_totals(lower, gain, v0, v1, v2, v3)
 
 
 @inlined
@@ -103,12 +113,10 @@ def _dense_products(
                 store(scratch, i, load(pair, i) * load(weight, i))
                 store(scratch, i + PITCH, load(pair, i + PITCH) * load(weight, i))
             pair = scratch
-        for j in range(0, row + 2, WIDTH):
-            upper, lower = _dots(jacobian + j * PITCH, pair, pair + PITCH, count)
-            at = row * size + j
-            store(corner, at, multiply_add(upper, gain, load(corner, at)))
-            if row + 1 < layout.dense:
-                store(corner, at + size, multiply_add(lower, gain, load(corner, at + size)))
+        for j in range(0, row + 2, TILE):
+            upper = corner + (row * size + j)
+            lower = upper + size if row + 1 < layout.dense else floats_at(0)
+            _dots(jacobian + j * PITCH, pair, pair + PITCH, count, gain, upper, lower)
 
 
 @inlined
@@ -152,10 +160,9 @@ def _accumulate(
     weight = slopes + layout.scores * PITCH
     for k in range(layout.scores):
         gradient, slope = summary + (GRADIENT + k * width), slopes + k * PITCH
-        for j in range(0, layout.dense, WIDTH):
-            at = width - layout.dense + j
-            products = _dots_with_one(jacobian + j * PITCH, slope, count, share_ahead(machine.ahead, 10))
-            store(gradient, at, load(gradient, at) + products)
+        for j in range(0, layout.dense, TILE):
+            sums = gradient + (width - layout.dense + j)
+            _dots_with_one(jacobian + j * PITCH, slope, count, share_ahead(machine, 10), sums)
         for category in range(layout.categories):
             _scatter(levels + 2 * category * PITCH, slope, count, gradient)
         for m in range(k + 1 if with_curvature else 0):
@@ -212,11 +219,10 @@ def summarise(
     losses = machine.registers + padded(layout.dense) * PITCH
     residual = losses + (1 + layout.scores + layout.scores * (layout.scores + 1) // 2) * PITCH
     cost = splat(0.0)
-    for start in range(first, stop, BLOCK):
-        count = BLOCK if start + BLOCK < stop else stop - start
-        run_block(machine, start, count)
+    while first < stop:
+        count = run_block(machine, first, stop)
         if address_of(residuals):
-            copy_rows(residual, count, residuals + start)
+            copy_rows(residual, count, residuals + first)
         if count % WIDTH:
             for offset in range(0, (address_of(residual) - address_of(machine.registers)) // 8, PITCH):
                 store(machine.registers, offset + count, 0.0)  # spare lanes must add nothing
@@ -227,6 +233,7 @@ def summarise(
             block_cost = block_cost + load(losses, i)
         cost = cost + block_cost
         _accumulate(machine, layout, losses + PITCH, residual + PITCH, count, with_curvature, summary)
-    summary[COST] = lane(totals(cost, cost, cost, cost), 0)
+        first += count
+    summary[COST] = total(cost)
     if with_curvature:
         _mirror_scores(layout, summary)

@@ -8,10 +8,11 @@ import numpy as np
 
 from fitline.formula.expression import Expr, walk
 from fitline.kernels.lowering import lower, per_row
-from fitline.kernels.machine import COPY, HEADER, INSTRUCTION, OPERATIONS, PITCH, STOP
-from fitline.kernels.simd import WIDTH
+from fitline.kernels.machine import COPY, HEADER, INSTRUCTION, LONGEST_BLOCK, OPERATIONS, PITCH, STOP
+from fitline.kernels.simd import WIDEST
 
 _OPCODES = {name: code for code, name in enumerate(OPERATIONS)}
+_FIT_IF_HALVED = range(24, 90)  # so many registers stay in the fastest cache only with shorter blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,11 @@ def assemble(outputs: tuple[Expr, ...], inputs: tuple[Expr, ...] = (), scratch: 
     varying = per_row(parts)
     constants = [expr for expr in parts if expr.op == "number"]
     prelude = [expr for expr in parts if expr.args and expr not in varying]
-    body = [expr for expr in parts if expr in varying]
+    body = _reading_in_fours([expr for expr in parts if expr in varying])
     columns = tuple(sorted({expr.value for expr in body if expr.op == "column"}))
 
     scalars = [*inputs, *constants, *prelude]
-    offsets = {expr: -WIDTH * (k + 1) for k, expr in enumerate(scalars)}
+    offsets = {expr: -WIDEST * (k + 1) for k, expr in enumerate(scalars)}
     registers = max(_allocate(body, outputs, offsets), len(outputs) + scratch)
     column_index = {name: k for k, name in enumerate(columns)}
 
@@ -53,10 +54,18 @@ def assemble(outputs: tuple[Expr, ...], inputs: tuple[Expr, ...] = (), scratch: 
     ]
     bits = np.array([expr.value for expr in constants], dtype=float).view(np.int64).tolist()
     before = bits + _words(map(instruction, prelude))
-    header = [len(inputs), len(constants), HEADER + len(before), WIDTH * len(scalars)]
+    block = LONGEST_BLOCK // 2 if registers in _FIT_IF_HALVED else LONGEST_BLOCK
+    header = [len(inputs), len(constants), HEADER + len(before), WIDEST * len(scalars), block]
     words = header + before + _words([*map(instruction, body), *copies])
-    space = WIDTH * len(scalars) + PITCH * (registers + 1)
+    space = WIDEST * len(scalars) + PITCH * (registers + 1)
     return Tape(np.array(words, dtype=np.int64), columns, len(outputs), space)
+
+
+def _reading_in_fours(body: list[Expr]) -> list[Expr]:
+    """The machine reads four neighbouring columns of a 2-D array at once, if they are asked for together."""
+    reads = [expr for expr in body if expr.op == "column" and expr.value.endswith("]")]
+    fours = {reads[k]: reads[k : k + 4] for k in range(0, len(reads), 4)}
+    return list(dict.fromkeys(each for expr in body for each in fours.get(expr, (expr,))))
 
 
 def _words(instructions: Iterable[list[int]]) -> list[int]:

@@ -44,14 +44,13 @@ class Design:
         variables: Sequence[Variable],
         classes: tuple[Any, ...],
         apart: frozenset[str] | None,
-        whole_terms: bool = False,
     ) -> None:
         """`apart` names coefficients that centring must not mix with others; None is all of them."""
         self.apart = apart
         self.variables = {variable.name: variable for variable in variables}
         self.bases: dict[Expr, str] = {}  # what is raised to powers, with its label
         self.pieces: dict[Piece, list[str]] = {}  # with the names of its coefficients, in the user's order
-        self._add_terms(formula, max(len(classes) - 1, 1), whole_terms)
+        self._add_terms(formula, max(len(classes) - 1, 1))
         if not self.pieces:
             raise FormulaError("There is nothing to fit: the formula has no coefficient.")
         self.labels = [name for names in self.pieces.values() for name in names]
@@ -94,20 +93,11 @@ class Design:
             for firsts in codings[k]
         ]
 
-    def _coded_whole(self, terms: list[Term]) -> Iterator[Coded]:
-        """Some saved models have a baseline only where the term without that category is itself there."""
-        present = {frozenset(term) for term in terms}
-        for term in terms:
-            categories = list(filter(self._is_category, term))
-            yield term, {f.base.value: int(frozenset(term) - {f} in present) for f in categories}
-            if len(term) == len(categories) == 1:
-                present.add(frozenset())
-
-    def _add_terms(self, formula: Formula, scores: int, whole_terms: bool) -> None:
+    def _add_terms(self, formula: Formula, scores: int) -> None:
         terms = [()] * formula.intercept + [part for term in formula.terms for part in self._unblocked(term)]
         index: dict[Expr, int] = {}
         count = 0
-        for term, firsts in self._coded_whole(terms) if whole_terms else self._coded(terms):
+        for term, firsts in self._coded(terms):
             count += scores * math.prod(
                 len(self.variables[name].levels) - first for name, first in firsts.items()
             )
@@ -248,6 +238,15 @@ class Design:
             centres.append(round(spread.mean, 1 - math.floor(math.log10(unit))) if centred else 0.0)
             scales.append(0.0 if flat and (centred or spread.low <= 0 <= spread.high) else 1 / unit)
         return np.array(centres + scales)
+
+    def variances(self, spreads: Mapping[Expr, Spread], model: Model) -> np.ndarray | None:
+        """Of each of the model's columns, if they are only the intercept and the bases themselves."""
+        if any(piece.categories or sum(power for _, power in piece.powers) > 1 for piece in self.ordered):
+            return None
+        scales = model.settings[len(self.bases) :].tolist()
+        own = [(spreads[base].sd * scale) ** 2 for base, scale in zip(self.bases, scales, strict=True)]
+        by_piece = [own[piece.powers[0][0]] if piece.powers else 0.0 for piece in self.ordered]
+        return np.array(by_piece * len(self.predictor.scores))
 
     def model(self, settings: np.ndarray) -> Model:
         base, centre_power, scale_power = self._factors

@@ -1,13 +1,16 @@
 """How a table's columns become numbers. It is fixed by the fit, and used again for every prediction."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitline.errors import DataError
+from fitline.formula.expression import Expr, column
 from fitline.kernels.rows import Rows
 from fitline.tables import Column, Table, recode
+from fitline.tables.columns import levels_as_numbers
 
 
 class Variable(NamedTuple):
@@ -28,8 +31,8 @@ class Variable(NamedTuple):
     def encode(self, column: Column) -> np.ndarray:
         if self.kind == "category":
             return recode(column, self.levels).values
-        if column.levels and isinstance(column.levels[0], bool):
-            return recode(column, (False, True)).values
+        if self.kind == "number" and column.levels and (numbers := levels_as_numbers(column)):
+            return numbers.values
         if column.kind == "category" and column.levels:
             raise DataError(
                 f'{column.name} held {self.kind}s in the fit, but here it has "{column.levels[0]}".'
@@ -46,6 +49,11 @@ class Variable(NamedTuple):
                 f"{column.values.shape}."
             )
         return column.values - self.origin if self.origin else column.values
+
+
+@lru_cache(maxsize=512)
+def columns_of(variables: tuple[Variable, ...]) -> tuple[Expr, ...]:
+    return tuple(column(member) for variable in variables for member in variable.members)
 
 
 def encode(table: Table, variables: Iterable[Variable]) -> Rows:

@@ -1,6 +1,6 @@
 """The predictor, in the coordinates that the solvers use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -58,10 +58,10 @@ class Model:
     settings: np.ndarray
     to_user: Any = None  # a matrix, sparse if it is large; None where the two are the same
     places: np.ndarray | None = None  # for each name, its own coordinate in the point
+    size: int = field(init=False)
 
-    @property
-    def size(self) -> int:
-        return len(self.names)
+    def __post_init__(self) -> None:
+        self.size = len(self.names)
 
     def user_values(self, points: np.ndarray) -> np.ndarray:
         """The user's parameters, for one point or for each row of a matrix."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from fitline.engines.problem import Solution
 from fitline.errors import DataError, FitlineError
+from fitline.fitting.sizes import LARGEST, SMALLEST, check_size
 from fitline.solvers.newton import EPSILON
 
 
@@ -35,6 +36,10 @@ class Curve:
         if sigma is not None:
             self._read_sigma(sigma)
         self.magnitude = sum_of_squares(self.whitened(self.y))  # it sets the level of rounding
+        if not SMALLEST**2 < self.magnitude < LARGEST**2:
+            size = np.abs(self.whitened(self.y)).max(initial=0)
+            if 0 < size < np.inf:
+                check_size(size, "ydata" if sigma is None else "ydata/sigma")
 
     def _read_sigma(self, sigma: np.ndarray) -> None:
         count = len(self.y)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from fitline.engines.problem import Problem, Solution, unconstrained
-from fitline.engines.threads import InMemory, available_threads
+from fitline.engines.threads import InMemory
 from fitline.formula.derivatives import derivative, overflow_safe
 from fitline.formula.expression import ONE, ZERO, column, parameter, walk
 from fitline.formula.losses import SQUARED
@@ -87,7 +87,7 @@ def _problem(made: Trace, model: Model, constraints: np.ndarray) -> Problem:
         variation *= variation > 1e-9 * curve.magnitude  # at 0, the search works it out with care
     else:
         columns["scale"], weight = curve.scales, _WEIGHT
-    source = InMemory(Rows(columns, len(curve.y)), available_threads())
+    source = InMemory(Rows(columns, len(curve.y)), None)
     return Problem(
         model, SQUARED, source, _OBSERVED, weight, constraints, curve.magnitude, variation=variation
     )

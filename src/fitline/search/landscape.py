@@ -26,7 +26,7 @@ class Landscape:
     def __init__(self, problem: Problem, rows: Rows) -> None:
         self.rows, self.structure = rows, structure_of(problem)
         self.problem = problem if rows is problem.source.rows else problem.on_rows(rows)
-        if self.problem.source.threads > 1:
+        if self.problem.source.threads != 1:
             self.problem = replace(self.problem, source=InMemory(rows))
         self.projection = Projection(_least_squares(self.problem), self.structure.linear)
 

@@ -34,8 +34,8 @@ LOWER, UPPER, L1, L2, HELD = range(5)
 # FLOOR; NOISE is any rounding in the cost that its size does not show.
 TOLERANCE, DAMPING, MAX_STEPS, FLOOR, NOISE = range(5)
 CONTROLS = 5
-STEPS, BEST_COST, PREDICTED, DECREMENT, REJECTIONS, ROUNDING = range(CONTROLS, CONTROLS + 6)
-_HEADER = CONTROLS + 6
+STEPS, BEST_COST, PREDICTED, DECREMENT, REJECTIONS, ROUNDING, FACTORISED = range(CONTROLS, CONTROLS + 7)
+_HEADER = CONTROLS + 7
 
 
 class State(NamedTuple):
@@ -50,13 +50,14 @@ class State(NamedTuple):
     low: Floats
     high: Floats
     delta: Floats
+    added_before: Floats  # when `factor` was made
     curvature: Floats
     factor: Floats
 
 
 @inlined
 def state_length(size: int) -> int:
-    return _HEADER + 8 * size + size * size + factor_length(size)
+    return _HEADER + 9 * size + size * size + factor_length(size)
 
 
 @inlined
@@ -64,7 +65,7 @@ def open_state(memory: Floats, size: int, constraints: Floats) -> State:
     v, n = memory + _HEADER, size
     return State(
         size, memory, constraints, v, v + n, v + 2 * n, v + 3 * n, v + 4 * n, v + 5 * n, v + 6 * n, v + 7 * n,
-        v + 8 * n, v + (8 * n + n * n),
+        v + 8 * n, v + 9 * n, v + (9 * n + n * n),
     )  # fmt: skip
 
 
@@ -91,6 +92,8 @@ def _penalty(s: State, point: Floats) -> float:
 def _accept(s: State, summary: Floats, with_curvature: bool, trial: Floats) -> None:
     size = s.size
     rounding = s.numbers[FLOOR]
+    if with_curvature:
+        s.numbers[FACTORISED] = 0
     for j in range(size):
         s.best[j], s.gradient[j] = trial[j], summary[GRADIENT + j]
         if with_curvature:
@@ -119,6 +122,19 @@ def _free_parameters(s: State, damping: float) -> None:
         s.added[j] = math.inf if held else l2 + damping * s.scales[j]
 
 
+@inlined
+def _factorise(s: State, smallest_pivot: float) -> None:
+    """Unless the factor that we have will do: with many parameters it is much of a fit's work."""
+    size, will_do = s.size, s.numbers[FACTORISED] > 0
+    for j in range(size):
+        inverse, diagonal = s.factor[j * (size + 1)], s.curvature[j * (size + 1)]
+        will_do &= (s.added[j] == s.added_before[j]) & (diagonal * inverse * inverse * smallest_pivot < 1)
+        s.added_before[j] = s.added[j]
+    if not will_do:
+        factorise(s.curvature, size, s.added, smallest_pivot, s.factor)
+        s.numbers[FACTORISED] = 1
+
+
 @routine
 def _propose(s: State, damping: float, trial: Floats) -> float:
     """Set `trial` and its predicted drop in cost. Returns the drop that the limits aside would allow."""
@@ -128,7 +144,7 @@ def _propose(s: State, damping: float, trial: Floats) -> float:
         trial[j] = s.best[j]
     unlimited, pinned_drop, pinning = -1.0, 0.0, True
     while pinning:
-        factorise(s.curvature, size, s.added, 32 * EPSILON, s.factor)
+        _factorise(s, 32 * EPSILON)
         for j in range(size):
             s.delta[j] = -s.slope[j]
         drop = solve(s.factor, size, s.delta) / 2
@@ -237,7 +253,8 @@ def conclude(s: State, root: Floats) -> float:
     """
     size = s.size
     _free_parameters(s, 0.0)
-    factorise(s.curvature, size, s.added, 1e-12, s.factor)
+    _factorise(s, 1e-12)
+    s.numbers[FACTORISED] = 0  # inverting spends it
     worst = 1.0
     for j in range(size):
         s.delta[j] = 0.0
