@@ -70,7 +70,7 @@ def predict(rows):
     table, new = houses(1000), houses(rows, seed=6)
     ours, theirs = fitline.fit(FORMULA, table), statsmodels_fit(table)
     peers = {"statsmodels": partial(theirs.predict, new)}
-    return Race(f"`predict`, {rows:,} rows of a frame", partial(ours.predict, new), peers)
+    return Race(f"`predict`, a frame of {rows:,} × 3", partial(ours.predict, new), peers)
 
 
 @benchmark_each((100,), (500_000,))

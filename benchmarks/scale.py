@@ -76,7 +76,9 @@ def logistic_on_a_cluster():
     from dask_ml.linear_model import LogisticRegression
     from distributed import Client, wait
 
-    client = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    client = Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=40
+    )
     frame = dd.from_map(lambda seed: pd.DataFrame(synthetic(500_000, seed=seed)[0]), range(8)).persist()
     X, y = (frame[names].to_dask_array(lengths=True).persist() for names in (NAMES, "hit"))
     wait([frame, X, y])

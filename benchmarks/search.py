@@ -18,7 +18,7 @@ def race_without_start(work, formula, function, truth):
     return Race(
         f"{work}, 100 rows, no start (the peer has a good one)",
         lambda: list(fitline.fit(formula, {"x": x, "y": y}).params.values()),
-        {"curve_fit": lambda: curve_fit(function, x, y, np.multiply(truth, 1.05))[0]},
+        {"`curve_fit`": lambda: curve_fit(function, x, y, np.multiply(truth, 1.05))[0]},
         target=0.1,
         rtol=1e-4,
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from fitline.engines.median import median_size
 from fitline.engines.minimise import minimise
 from fitline.engines.problem import Problem, Solution
 from fitline.engines.scores import remeasured
-from fitline.formula.expression import Expr
+from fitline.formula.expression import ONE, Expr
 from fitline.formula.losses import RESIDUAL, SQUARED, Y, read_loss
 from fitline.inference.residuals import NORMAL_MAD, order_of
 from fitline.kernels.rows import Rows
@@ -78,7 +79,7 @@ def _at_own_scale(problem: Problem, start: np.ndarray, tolerance: float = 1e-10)
 
 
 def _standardised(problem: Problem, part: Expr) -> Expr:
-    return part * problem.weight.call("sqrt")
+    return part if problem.weight is ONE else part * problem.weight.call("sqrt")
 
 
 def _next_scale(tried: list[tuple[float, float]]) -> float:
@@ -185,13 +186,11 @@ def _best_of_subsets(problem: Problem, point: np.ndarray) -> np.ndarray:
     )
     if not trials:
         return point
-    drawn = np.random.default_rng(0).random((trials, rows.count)).argpartition(few - 1)[:, :few]
-    edges = few * np.arange(trials + 1)
-    spans = np.column_stack((edges[:-1], edges[1:], np.zeros(trials, dtype=int)))
+    drawn, spans = _subsets(trials, few, rows.count)
     inputs, residuals = np.tile(problem.inputs(point), (trials, 1)), np.empty((trials, rows.count))
     run_batch(
         problem,
-        rows.take(drawn.ravel()),
+        rows.take(drawn),
         inputs,
         controls_for(problem, 1e-6, 2 if problem.quadratic else 20),
         spans,
@@ -204,10 +203,20 @@ def _best_of_subsets(problem: Problem, point: np.ndarray) -> np.ndarray:
     ]
 
 
+@lru_cache(maxsize=16)
+def _subsets(trials: int, few: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each trial, end to end, and its span of them."""
+    drawn = np.random.default_rng(0).random((trials, count)).argpartition(few - 1)[:, :few]
+    edges = few * np.arange(trials + 1)
+    return drawn.ravel(), np.column_stack((edges[:-1], edges[1:], np.zeros(trials, dtype=int)))
+
+
 def _clearly_better(problem: Problem, rival: np.ndarray, point: np.ndarray) -> bool:
     """Whether `rival` accounts for more rows, by more than its parameters could manage by chance."""
     rows, residual = problem.source.sample(problem.source.count), _standardised(problem, RESIDUAL)
     sizes = np.abs([problem.values(rows, each, residual)[0] for each in (rival, point)])
-    reach = 2 * np.median(sizes, axis=1).min() / NORMAL_MAD or math.ulp(0)
-    lost = np.sum(1 - (1 - (np.minimum(sizes, reach) / reach) ** 2) ** 3, axis=1)  # by Tukey's loss
+    middle = np.sort(sizes)[:, [(rows.count - 1) // 2, rows.count // 2]]
+    reach = middle.sum(axis=1).min() / NORMAL_MAD or math.ulp(0)  # two standard deviations
+    kept = 1 - (np.minimum(sizes, reach) / reach) ** 2
+    lost = (1 - kept * kept * kept).sum(axis=1)  # by Tukey's loss
     return bool(lost[0] < lost[1] - min(len(point), rows.count / 5))

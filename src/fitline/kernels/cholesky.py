@@ -12,6 +12,7 @@ from fitline.kernels.compiler import inlined, routine
 from fitline.kernels.simd import WIDTH, Floats, load, multiply_add, splat, store, total
 
 _STRIDE = 4 * WIDTH
+_BAND = 8  # rows that are worked on together: they share each row above, and need not wait for each other
 
 
 @inlined
@@ -55,18 +56,25 @@ def subtract_multiple(out: Floats, multiple: float, u: Floats, first: int, stop:
 def factorise(matrix: Floats, size: int, added: Floats, smallest_pivot: float, factor: Floats) -> None:
     """Factorise matrix + diag(added). An infinite `added` leaves that parameter out."""
     leads = factor + size * size
-    for i in range(size):
-        given, row = matrix + i * size, factor + i * size
-        lead = 0 if added[i] < math.inf else i
-        while lead < i and given[lead] == 0.0:
-            lead += 1
-        leads[i] = lead
-        for j in range(lead, i):
-            above = factor + j * size
-            row[j] = (given[j] - dot(row, above, lead if lead > leads[j] else int(leads[j]), j)) * above[j]
-        diagonal = given[i] + added[i]
-        pivot = diagonal - dot(row, row, lead, i)
-        row[i] = 1.0 / math.sqrt(pivot) if pivot > smallest_pivot * diagonal else 0.0
+    for top in range(0, size, _BAND):
+        bottom, first = top + _BAND if top + _BAND < size else size, top
+        for i in range(top, bottom):
+            lead = 0 if added[i] < math.inf else i
+            while lead < i and matrix[i * size + lead] == 0.0:
+                lead += 1
+            leads[i], first = lead, lead if lead < first else first
+        for j in range(first, bottom):
+            above, lead = factor + j * size, int(leads[j])
+            if j >= top:
+                diagonal = matrix[j * (size + 1)] + added[j]
+                pivot = diagonal - dot(above, above, lead, j)
+                above[j] = 1.0 / math.sqrt(pivot) if pivot > smallest_pivot * diagonal else 0.0
+            for i in range(top if j < top else j + 1, bottom):
+                row, own = factor + i * size, int(leads[i])
+                if own <= j:
+                    row[j] = (matrix[i * size + j] - dot(row, above, own if own > lead else lead, j)) * above[
+                        j
+                    ]
 
 
 @routine
@@ -92,10 +100,15 @@ def invert(factor: Floats, size: int, root: Floats) -> None:
     The factor is spent: its leading columns become those of the root.
     """
     leads = factor + size * size
-    for i in range(size):
-        row, out = factor + i * size, root + i * size
-        for j in range(int(leads[i]), i):
-            subtract_multiple(out, row[j] * row[i], root + j * size, int(leads[j]), j + 1)
-            if leads[j] < leads[i]:
-                leads[i] = leads[j]
-        out[i] = row[i]
+    for top in range(0, size, _BAND):
+        bottom, first = top + _BAND if top + _BAND < size else size, top
+        for i in range(top, bottom):
+            first = int(leads[i]) if leads[i] < first else first
+        for j in range(first, bottom):
+            if j >= top:
+                root[j * (size + 1)] = factor[j * (size + 1)]
+            for i in range(top if j < top else j + 1, bottom):
+                if leads[i] <= j:
+                    row = factor + i * size
+                    subtract_multiple(root + i * size, row[j] * row[i], root + j * size, int(leads[j]), j + 1)
+                    leads[i] = leads[j] if leads[j] < leads[i] else leads[i]
