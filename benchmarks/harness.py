@@ -40,10 +40,14 @@ class Race:
     peer_share: float = 1.0  # for a loop: the share of the job that the peers are given
 
 
+def _fewest_runs(seconds):
+    return 5 if seconds < 1.5 else 2 if seconds < 20 else 1
+
+
 def best_time(contender, seconds=1.5):
     """The answer and the best time of a warm run. Quick work is repeated for about `seconds`."""
     times, deadline = [], time.perf_counter() + seconds
-    while len(times) < 2 or time.perf_counter() < deadline or (len(times) < 5 and min(times) < seconds):
+    while time.perf_counter() < deadline or len(times) < _fewest_runs(min(times)):
         started = time.perf_counter()
         answer = contender()
         times.append(time.perf_counter() - started)

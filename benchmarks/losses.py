@@ -60,8 +60,8 @@ def _classes_race(work, rows, columns, classes, target):
     solvers = ["newton-cholesky", "lbfgs", "newton-cg", "sag", "saga"] + ["liblinear"] * (classes == 2)
     peers = {}
     for solver in solvers:
-        # On a large table, five epochs of a stochastic solver already take longer than Newton's whole fit.
-        steps = 5 if solver.startswith("sag") and rows > 1000 else 100
+        # On a large table, five steps of these already take longer than Newton's whole fit.
+        steps = 5 if solver in ("sag", "saga", "liblinear") and rows > 1000 else 100
         no_penalty = 1e20 if solver == "liblinear" else np.inf
         model = LogisticRegression(C=no_penalty, solver=solver, tol=TOLERANCE, max_iter=steps)
         peers[f"scikit-learn `{solver}`"] = estimator(model, X, y)
