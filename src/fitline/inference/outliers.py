@@ -11,12 +11,13 @@ from fitline.engines.conditioning import settle
 from fitline.engines.minimise import minimise
 from fitline.engines.problem import Problem, Solution
 from fitline.engines.scores import evaluator
+from fitline.engines.source import spread_out
 from fitline.formula.expression import Expr
 from fitline.inference.residuals import NORMAL_MAD, is_exact, standardised, standardising
 from fitline.kernels.rows import Rows
 
 NAMED = 8
-_MOST_ROWS_REFITTED = 50_000
+_MOST_ROWS_REFITTED, _SAMPLE = 50_000, 4096
 _FAR = 7.5  # standard deviations, in a table so large that a few rows cannot drag the curve
 _NONE = np.empty(0, dtype=int), 0
 
@@ -29,10 +30,14 @@ def outliers(problem: Problem, solution: Solution) -> tuple[np.ndarray, int]:
     most = (count - size) // 4
     if count <= _MOST_ROWS_REFITTED:
         return _by_refitting(problem.on_sample(count), solution, most)
-    usual = _usual_size(np.abs(standardised(problem, solution, problem.source.sample(4096))))
-    limit = _FAR * max(usual, 0.1 * math.sqrt(solution.cost / count))
-    residual, known = standardising(problem.loss, problem.weight), solution.residuals
-    if residual is problem.loss.residual and known is not None and max(known.max(), -known.min()) <= limit:
+    residual = standardising(problem.loss, problem.weight)
+    known = solution.residuals if residual is problem.loss.residual else None
+    if known is None:
+        some = standardised(problem, solution, problem.source.sample(_SAMPLE))
+    else:
+        some = known[spread_out(count, _SAMPLE)]
+    limit = _FAR * max(_usual_size(np.abs(some)), 0.1 * math.sqrt(solution.cost / count))
+    if known is not None and max(known.max(), -known.min()) <= limit:
         return _NONE
     worst, found = _rows_beyond(problem, solution.point, residual, limit)
     return (worst, found) if found <= most else _NONE

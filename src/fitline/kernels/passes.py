@@ -46,7 +46,7 @@ def _tally(tallies: Floats, is_first: bool, register: Floats, count: int, ahead:
             store(register, count + WIDTH, origin)
     sums = squares = splat(0.0)
     for i in range(0, count, 2 * WIDTH):
-        prefetch_lanes(ahead, 10, i // 2)
+        prefetch_lanes(ahead, 8, i // 2)
         u, v = load(register, i), load(register, i + WIDTH)
         smaller, larger = select(u < v, u, v), select(v < u, u, v)
         low, high = select(smaller < low, smaller, low), select(high < larger, larger, high)
@@ -102,7 +102,7 @@ def scan_rows(
             copy_rows(machine.registers + k * PITCH, count, pointer(values) + place)
         for k in range(spreads.shape[0]):
             tallies, register = pointer(spreads) + TALLIES * k, machine.registers + k * PITCH
-            _tally(tallies, start == first, register, count, share_ahead(machine, 5))
+            _tally(tallies, start == first, register, count, share_ahead(machine, 4))
         start += count
     for k in range(spreads.shape[0]):
         _conclude(pointer(spreads) + TALLIES * k, stop - first)

@@ -12,7 +12,9 @@ from fitline.kernels.machine import COPY, HEADER, INSTRUCTION, LONGEST_BLOCK, OP
 from fitline.kernels.simd import WIDEST
 
 _OPCODES = {name: code for code, name in enumerate(OPERATIONS)}
-_FIT_IF_HALVED = range(24, 90)  # so many registers stay in the fastest cache only with shorter blocks
+# So many registers stay in the fastest cache only with shorter blocks. A summary, which reads each of them
+# many times, gains from that for longer than a plain scan does.
+_HALVED_TO_SCAN, _HALVED_TO_SUMMARISE = range(24, 40), range(24, 90)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,8 @@ def assemble(outputs: tuple[Expr, ...], inputs: tuple[Expr, ...] = (), scratch: 
     ]
     bits = np.array([expr.value for expr in constants], dtype=float).view(np.int64).tolist()
     before = bits + _words(map(instruction, prelude))
-    block = LONGEST_BLOCK // 2 if registers in _FIT_IF_HALVED else LONGEST_BLOCK
+    halved = registers in (_HALVED_TO_SUMMARISE if scratch else _HALVED_TO_SCAN)
+    block = LONGEST_BLOCK // 2 if halved else LONGEST_BLOCK
     header = [len(inputs), len(constants), HEADER + len(before), WIDEST * len(scalars), block]
     words = header + before + _words([*map(instruction, body), *copies])
     space = WIDEST * len(scalars) + PITCH * (registers + 1)
