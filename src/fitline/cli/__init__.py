@@ -14,9 +14,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 def main() -> NoReturn:
     # Imports make a great many objects and no garbage, so collecting at the usual pace only delays them.
     gc.set_threshold(1_000_000)
-    os.environ.setdefault(
-        "OPENBLAS_THREAD_TIMEOUT", "4"
-    )  # else its idle threads spin, at the expense of ours
+    # OpenBLAS's idle threads would spin, at the expense of ours.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -141,6 +141,7 @@ def curvature_of(summary: np.ndarray, size: int) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def unconstrained(size: int) -> np.ndarray:
+    """Problems share it, and know it by identity: copy it before a change."""
     constraints = np.zeros((HELD + 1, size))
     constraints[LOWER], constraints[UPPER] = -math.inf, math.inf
     return constraints

@@ -31,7 +31,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_threads(function: Callable[[S], T], items: Sequence[S], threads: int | None) -> Iterable[T]:
-    """`function` of each item, in order. It must not itself wait for threads."""
+    """`function` of each item, in order. It must not itself wait for threads. None is all there are."""
     threads = threads or available_threads()
     return map(function, items) if threads == 1 or len(items) == 1 else _pool(threads).map(function, items)
 

@@ -215,7 +215,7 @@ def _clearly_better(problem: Problem, rival: np.ndarray, point: np.ndarray) -> b
     """Whether `rival` accounts for more rows, by more than its parameters could manage by chance."""
     rows, residual = problem.source.sample(problem.source.count), _standardised(problem, RESIDUAL)
     sizes = np.abs([problem.values(rows, each, residual)[0] for each in (rival, point)])
-    middle = np.sort(sizes)[:, [(rows.count - 1) // 2, rows.count // 2]]
+    middle = np.sort(sizes)[:, [(rows.count - 1) // 2, rows.count // 2]]  # np.median is slow to start
     reach = middle.sum(axis=1).min() / NORMAL_MAD or math.ulp(0)  # two standard deviations
     kept = 1 - (np.minimum(sizes, reach) / reach) ** 2
     lost = (1 - kept * kept * kept).sum(axis=1)  # by Tukey's loss

@@ -72,9 +72,8 @@ def factorise(matrix: Floats, size: int, added: Floats, smallest_pivot: float, f
             for i in range(top if j < top else j + 1, bottom):
                 row, own = factor + i * size, int(leads[i])
                 if own <= j:
-                    row[j] = (matrix[i * size + j] - dot(row, above, own if own > lead else lead, j)) * above[
-                        j
-                    ]
+                    overlap = dot(row, above, own if own > lead else lead, j)
+                    row[j] = (matrix[i * size + j] - overlap) * above[j]
 
 
 @routine

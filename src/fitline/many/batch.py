@@ -11,7 +11,7 @@ import numpy as np
 from fitline.engines.batch import COST, INFLATION, STATUS, controls_for, run_batch
 from fitline.engines.problem import Problem
 from fitline.engines.source import spread_out
-from fitline.engines.threads import available_threads, in_threads
+from fitline.engines.threads import in_threads
 from fitline.errors import DataError
 from fitline.fitting.data_terms import data_terms
 from fitline.fitting.loading import load_whole
@@ -95,7 +95,7 @@ class Batch:
 
     def map(self, function: Callable[[Stack], T], chosen: np.ndarray) -> Iterator[tuple[np.ndarray, T]]:
         """Each chunk of the `chosen` curves, and `function` of it. Chunks never depend on the threads."""
-        total, threads = int(chosen.sum()), self.template.options.threads or available_threads()
+        total, threads = int(chosen.sum()), self.template.options.threads
         chunks: list[tuple[Stack, np.ndarray]] = []
         for stack in self.stacks:
             places = np.flatnonzero(chosen[stack.members])

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitline.engines.problem import NO_MATRIX, Problem, Solution
+from fitline.engines.problem import Problem, Solution
 from fitline.formula.expression import column
 from fitline.formula.printing import to_text
-from fitline.kernels.rows import Rows
+from fitline.kernels.rows import NO_MATRIX, Rows
 from fitline.kernels.summary import COST
 from fitline.notes import Note
 from fitline.search.starts import ROWS_SEARCHED, searched
@@ -50,9 +50,8 @@ def blame_origin(problem: Problem, failed: Solution) -> Solution:
         return failed
     notes = []
     for name, origin in origins.items():
-        digits = np.abs(problem.model.values(growths[name], rows, found.point)).min(axis=1).max() / math.log(
-            10
-        )
+        exponents = np.abs(problem.model.values(growths[name], rows, found.point))
+        digits = exponents.min(axis=1).max() / math.log(10)
         if digits > _MOST_DIGITS:
             label = to_text(column(name))
             message = (

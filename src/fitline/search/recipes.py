@@ -180,9 +180,8 @@ class _Writer:
     def _fill_argument(self, argument: Expr, function: str) -> None:
         terms = list(filter(varies, _terms(argument)))
         if function in PERIODIC:
-            for term in filter(
-                ripples_in, terms
-            ):  # it swings the angle by a few radians, and never advances it
+            # A ripple swings the angle by a few radians, and never advances it.
+            for term in filter(ripples_in, terms):
                 site = self._site(term)
                 swing = self._size(0.3, 6, 0.5) * self._value(ripples_in(term)[-1], "near", site)
                 self._solve(term, swing, "near", site)
